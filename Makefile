@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench lock
+
+demo: .venv/run-installed
+	$(BIN)/python examples/make_orders.py demo
+	$(BIN)/tieout diff demo/shop.csv demo/warehouse.parquet --amount amount \
+		--out demo/report.html --out demo/report.xlsx || test $$? -eq 1
+
+test: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n auto
+
+bench: .venv/run-installed
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m bench $(ONLY)
+
+# Needs uv.
+LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+lock:
+	$(LOCK) pyproject.toml -o requirements/run.txt
+	$(LOCK) pyproject.toml --group dev -o requirements/dev.txt
+	echo diffly | $(LOCK) - -o requirements/diffly.txt
+	echo datacompy | $(LOCK) - -o requirements/datacompy.txt
+
+.venv/%-installed: requirements/%.txt pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement $<
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q src
+	touch $@

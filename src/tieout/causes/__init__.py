@@ -1,0 +1,1 @@
+"""Says why rows differ: gives each discrepancy one cause, or none."""

@@ -1,0 +1,64 @@
+"""What the searches for causes give back, and what they share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+from tieout.checks.rows.plan import SIDES, Plan
+from tieout.sql import Sql, as_text, call, case, equal, is_null, literal, modulo
+from tieout.values.rules import Rule
+
+
+@dataclass(frozen=True)
+class Remedy:
+    setting: str
+    changes: tuple[tuple[int | None, Callable[[Rule], Rule]], ...] = ()
+    """What it does to the rule of a column, or of all, to count the rows that it clears."""
+    clears: int | None = None
+    """That count, where it is already known."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    sentence: str
+    columns: tuple[str, ...] = ()
+    remedy: Remedy | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: Claim
+    holds: Sql
+    """True of exactly the judged rows for which the claim is made, unless an earlier one is."""
+    number: int = field(default_factory=count(1).__next__)
+
+
+def sampled(plan: Plan, rows: int, most: int) -> Sql:
+    """Picks about `most` of some judged rows, the same ones at every run."""
+    if rows <= most:
+        return literal(True)
+    pairs = plan.pairs[:8] + plan.keys[:4]
+    cells: Iterator[Sql] = (
+        pair.judged(side) for pair in pairs if pair.rule.kind != "json" for side in SIDES
+    )
+    return equal(modulo(call("hash_fixed", 1, *cells), -(-rows // most)), 0)
+
+
+def packed(cell: Sql) -> Sql:
+    """A cell as text that is never NULL, for grouping and for aggregates that skip NULL."""
+    return case((is_null(cell), "n"), otherwise=call("concat", "v", as_text(cell)))
+
+
+def unpacked(text: str) -> str | None:
+    return None if text == "n" else text[1:]
+
+
+def quoted(value: str | None) -> str:
+    return "NULL" if value is None else f"'{value if len(value) <= 60 else value[:59] + '…'}'"
+
+
+def flag(name: str, column: str, value: str) -> str:
+    argument = f"{column}={value}"
+    is_plain = all(character.isalnum() or character in "_-.=" for character in argument)
+    return f"{name} {argument}" if is_plain else f'{name} "{argument}"'

@@ -1,0 +1,1 @@
+"""One module or folder per kind of check, and what they share."""

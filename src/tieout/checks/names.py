@@ -1,0 +1,76 @@
+"""Finds columns by the names that users give them, and pairs the columns of two sides."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from tieout.datasets.base import Dataset
+from tieout.datasets.heading import folded
+from tieout.errors import TieoutError, listed, suggestion
+
+
+def position_of(name: str, names: Sequence[str]) -> int | None:
+    """By the exact name, or else ignoring case, blanks and underscores if only one fits."""
+    if name in names:
+        return names.index(name)
+    fitting = [position for position, each in enumerate(names) if folded(each) == folded(name)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def require(name: str, dataset: Dataset, setting: str) -> int:
+    names = dataset.relation.names
+    if (position := position_of(name, names)) is None:
+        raise missing(name, dataset.label, names, setting)
+    return position
+
+
+def missing(name: str, label: str, names: Sequence[str], setting: str) -> TieoutError:
+    advice = suggestion(name, names)
+    if advice.startswith("Did"):
+        advice += f" The columns are: {listed(names)}."
+    return TieoutError(f"{setting} names '{name}', but {label} has no such column. {advice}")
+
+
+def split(given: Iterable[str], known: Sequence[str]) -> list[str]:
+    """`a,b` is two names, unless a column is called that."""
+    return [
+        part
+        for name in given
+        for part in ([name] if name in known else map(str.strip, name.split(",")))
+        if part
+    ]
+
+
+def matching(pattern: str, names: Sequence[str]) -> set[int]:
+    if (position := position_of(pattern, names)) is not None:
+        return {position}
+    return {n for n, name in enumerate(names) if fnmatchcase(name.casefold(), pattern.casefold())}
+
+
+def pair(source: Dataset, target: Dataset, mapping: Mapping[str, str]) -> dict[int, int]:
+    """The target position of each source position that has one."""
+    pairs: dict[int, int] = {}
+    for left, right in mapping.items():
+        position = require(right, target, "--map")
+        if position in pairs.values():
+            raise TieoutError(f"--map pairs '{right}' with two columns. Keep one.")
+        pairs[require(left, source, "--map")] = position
+    for spelling in (str, folded):
+        left_free = _by_name(source, spelling, set(pairs), by_position=not target.has_header)
+        right_free = _by_name(
+            target, spelling, set(pairs.values()), by_position=not source.has_header
+        )
+        for name, positions in left_free.items():
+            if len(positions) == 1 and len(right_free.get(name, ())) == 1:
+                pairs[positions[0]] = right_free[name][0]
+    return dict(sorted(pairs.items()))
+
+
+def _by_name(
+    dataset: Dataset, spelling: Callable[[str], str], taken: set[int], *, by_position: bool
+) -> dict[str, list[int]]:
+    positions = defaultdict(list)
+    for position, name in enumerate(dataset.relation.names):
+        if position not in taken:
+            positions[spelling(f"column_{position + 1}" if by_position else name)].append(position)
+    return positions

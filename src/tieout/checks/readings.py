@@ -1,0 +1,114 @@
+"""Gives columns their rules: profiles them in SQL, on a sample where that settles it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tieout.datasets.base import Dataset
+from tieout.engines.base import Engine, cell
+from tieout.sql import Sql, count_rows, select
+from tieout.values import profile
+from tieout.values.decide import Wishes, decide
+from tieout.values.profile import Profile
+from tieout.values.rules import Rule
+from tieout.values.spelling import Ambiguous, Assumption, Side
+from tieout.values.types import Kind
+
+SAMPLE_CELLS = 50_000
+SAMPLE_ROWS = (1_000, 10_000)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One column as it stands in each of some datasets."""
+
+    name: str
+    positions: tuple[int, ...]
+    wishes: Wishes
+    masked: bool = False
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: Sql
+    count: int
+    is_whole: bool
+
+
+class Readings:
+    def __init__(
+        self, engine: Engine, datasets: Sequence[Dataset], columns: Sequence[Wanted]
+    ) -> None:
+        self._engine, self._datasets, self._columns = engine, datasets, columns
+        self.samples = [self._sample(dataset) for dataset in datasets]
+        self._profiles: list[dict[int, Profile]] = [{} for _ in datasets]
+        self._whole_files = [Profile()] * len(datasets)
+        spelt = [n for n, column in enumerate(columns) if self._needs_profile(column)]
+        self._profile(spelt, [sample.rows for sample in self.samples])
+        self.guessed = set() if all(each.is_whole for each in self.samples) else set(spelt)
+        """The columns whose rule rests on a sample."""
+
+    def rows(self, side: int) -> Sql:
+        """All rows of a side. A small dataset is its own sample, and need not be read again."""
+        sample = self.samples[side]
+        return sample.rows if sample.is_whole else self._datasets[side].relation.source
+
+    def rules(self) -> tuple[list[Rule], list[str]]:
+        """A rule for each column, and notices of what was assumed."""
+        self.read_whole(n for n in self.guessed if self._is_doubtful(n))
+        decided = [self._decide(n) for n in range(len(self._columns))]
+        notices = [each.notice for _, assumptions in decided for each in assumptions]
+        return [rule for rule, _ in decided], list(dict.fromkeys(notices))
+
+    def read_whole(self, columns: Iterable[int]) -> None:
+        if numbers := sorted(columns):
+            self._profile(numbers, [self.rows(side) for side in range(len(self._datasets))])
+            self.guessed -= set(numbers)
+
+    def _sample(self, dataset: Dataset) -> Sample:
+        fewest, most = SAMPLE_ROWS
+        size = min(max(SAMPLE_CELLS // len(dataset.relation.names), fewest), most)
+        rows = self._engine.store_first(select(None, dataset.relation.source), size + 1)
+        [(count,)] = self._engine.rows(select([count_rows()], rows))
+        return Sample(rows, count, count <= size)
+
+    def _needs_profile(self, column: Wanted) -> bool:
+        types = [
+            each.relation.types[at]
+            for each, at in zip(self._datasets, column.positions, strict=True)
+        ]
+        declared = {each.kind for each in types} - {Kind.UNTYPED, Kind.NULL}
+        could_be = {column.wishes.kind} if column.wishes.kind else declared or {Kind.NUMBER}
+        return any(each.is_text for each in types) and bool(could_be & {Kind.NUMBER, Kind.DATE})
+
+    def _profile(self, numbers: Sequence[int], sources: Sequence[Sql]) -> None:
+        for side, (dataset, source) in enumerate(zip(self._datasets, sources, strict=True)):
+            positions = {self._columns[n].positions[side] for n in numbers}
+            if texts := sorted(at for at in positions if dataset.relation.types[at].is_text):
+                rows = self._engine.rows(profile.query([cell(at) for at in texts], source))
+                self._profiles[side].update(
+                    zip(texts, profile.profiles(rows, len(texts)), strict=True)
+                )
+            self._whole_files[side] = profile.together(self._profiles[side].values())
+
+    def _is_doubtful(self, number: int) -> bool:
+        try:
+            return any(each.doubtful for each in self._decide(number)[1])
+        except Ambiguous:
+            return True
+
+    def _decide(self, number: int) -> tuple[Rule, list[Assumption]]:
+        column = self._columns[number]
+        sides = []
+        for side, (dataset, at) in enumerate(zip(self._datasets, column.positions, strict=True)):
+            name = dataset.relation.names[at]
+            sides.append(
+                Side(
+                    dataset.label,
+                    dataset.relation.types[at],
+                    self._profiles[side].get(at, Profile()),
+                    self._whole_files[side],
+                    dataset.decimal.get(name, dataset.decimal.get("*")),
+                    dataset.date_order.get(name, dataset.date_order.get("*")),
+                )
+            )
+        return decide(column.name, sides, column.wishes)

@@ -1,0 +1,97 @@
+"""Each side as its keys and a digest of the rest: a few bytes a row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tieout.checks.rows.plan import SIDES, Pair, Plan
+from tieout.datasets.base import Dataset
+from tieout.engines.base import Engine
+from tieout.sql import Sql, call, column, literal, select
+from tieout.values.rules import SOURCE, digest
+
+if TYPE_CHECKING:
+    from tieout.datasets.records import Records
+
+PLACE = ("file", "start", "size")
+
+
+@dataclass(frozen=True)
+class Indexes:
+    tables: Sequence[Sql]
+    """k0, k1..., digest, and for each of `respellable` a hash of its spelling: w0, w1..."""
+    respellable: Sequence[Pair] = ()
+    """Columns whose digest is by value, and whose differing spellings a notice must count."""
+    records: "Sequence[Records] | None" = None
+    """Set where the tables also hold the PLACE of each row in its file."""
+
+
+def index_keys(plan: Plan, side: int) -> dict[str, Sql]:
+    return {"k0": _digest(plan, side)} if _by_digest_alone(plan) else plan.key_columns(side)
+
+
+def build_indexes(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> Indexes:
+    if _same_bytes_same_row(plan, datasets) and (verbatim := _from_records(engine, plan, datasets)):
+        return verbatim
+    respellable = [
+        pair
+        for pair in plan.pairs
+        if pair.rule.counts_respellings and not pair.rule.compares_verbatim
+    ]
+    tables = []
+    for side in SIDES:
+        columns = index_keys(plan, side)
+        columns["digest"] = literal(0) if _by_digest_alone(plan) else _digest(plan, side)
+        columns |= {f"w{pair.number}": call("hash_fixed", pair.cell()) for pair in respellable}
+        tables.append(engine.store(select(columns, plan.rows(side))))
+    return Indexes(tables, respellable)
+
+
+def _by_digest_alone(plan: Plan) -> bool:
+    """With no key and no tolerance, nothing but the whole row tells rows apart."""
+    return not plan.key and not plan.values
+
+
+def _digest(plan: Plan, side: int) -> Sql:
+    # A key's spelling joins the digest only so that respelt keys are counted.
+    spelt_keys = [
+        pair for pair in plan.keys if pair.rule.counts_respellings and pair.rule.compares_verbatim
+    ]
+    covered = plan.pairs if _by_digest_alone(plan) else [*plan.values, *spelt_keys]
+    return digest([part for pair in covered for part in pair.rule.fingerprint(side, pair.cell())])
+
+
+def _same_bytes_same_row(plan: Plan, datasets: Sequence[Dataset]) -> bool:
+    source, target = (each.records for each in datasets)
+    positions = [each.positions for each in plan.layout.paired]
+    return (
+        bool(plan.key)
+        and source is not None
+        and target is not None
+        and source.layout == target.layout
+        and positions == [(n, n) for n in range(len(datasets[SOURCE].relation.names))]
+        and all(pair.rule.compares_verbatim for pair in plan.pairs)
+    )
+
+
+def _from_records(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> Indexes | None:
+    from tieout.datasets.records import FILE, RECORD, SIZE, START
+
+    opened = [each.records.open() for each in datasets if each.records]
+    tables = []
+    for side, records in enumerate(opened):
+        cells = {f"v{pair.number}": records.cell(pair.number) for pair in plan.keys}
+        carried = {
+            "digest": digest([(RECORD, True)]),
+            **dict(zip(PLACE, (FILE, START, SIZE), strict=True)),
+        }
+        rows = select(cells | carried, records.attach(engine))
+        tables.append(
+            engine.store(
+                select(plan.key_columns(side) | {name: column(name) for name in carried}, rows)
+            )
+        )
+        if not records.were_regular:
+            engine.drop(*tables)
+            return None
+    return Indexes(tables, records=opened)

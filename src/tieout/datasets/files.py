@@ -1,0 +1,227 @@
+"""Opens the files at a location as one dataset, whatever their format."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tieout.datasets import locate, parquet
+from tieout.datasets.base import Context, Dataset, File, Part, Stamp, Verbatim
+from tieout.datasets.empty_lines import EmptyLines
+from tieout.engines.base import Engine, Relation, TextScan, cell
+from tieout.errors import TieoutError, counted, listed, suggestion
+from tieout.spec.files import FileSpec
+from tieout.sql import Sql, case, cast, coalesce, not_null, one_of, select, union_all
+from tieout.values.types import UNTYPED, ColumnType, Kind
+
+if TYPE_CHECKING:
+    from tieout.datasets.records import Records
+
+VERBATIM_FROM_BYTES = 32 * 2**20
+"""Below this, loading the libraries that cut records costs more than it saves."""
+# Each has `read(file, spec, context) -> Part`, and is imported only when it is needed.
+_READERS = {
+    "csv": "delimited",
+    "excel": "workbook",
+    "json": "json_records",
+    "xml": "xml_records",
+    "fixed": "fixed_width",
+}
+
+
+def open_files(
+    spec: FileSpec, engine: Engine, context: Context, paths: Sequence[Path] = ()
+) -> Dataset:
+    """`paths` narrows the files at the spec's location to some already found."""
+    location, part = locate.split_part(spec.file)
+    spec = replace(spec, part=part or spec.part)
+    with _explained(location):
+        paths = paths or locate.find(location)
+        stamps = tuple(Stamp.of(path) for path in paths if path.is_file())
+        files = [locate.fetch(path, context) for path in paths]
+        file_format = _one_format(files, spec)
+    label = (files[0].label if len(files) == 1 else location) + (f"#{part}" if part else "")
+
+    def opened(context: Context) -> Dataset:
+        with _explained(location):
+            if file_format == "parquet":
+                dataset = Dataset(label, parquet.attach(files, location, engine), "Parquet")
+            else:
+                reader = import_module(f"tieout.datasets.{_READERS[file_format]}")
+                dataset = _joined(
+                    label,
+                    files,
+                    [reader.read(file, spec, context) for file in files],
+                    engine,
+                    context,
+                )
+        names = dataset.relation.names
+        for name in {*spec.decimal, *spec.date_order} - {"*", *names}:
+            raise TieoutError(f"{label} has no column '{name}'. {suggestion(name, names)}")
+        return replace(
+            dataset,
+            relation=_with_nulls(dataset.relation, spec.nulls, engine),
+            reading=dataset.reading + (f", {len(files):,} files" if len(files) > 1 else ""),
+            stamps=stamps,
+            records=None if spec.nulls else dataset.records,
+            decimal=spec.decimal,
+            date_order=spec.date_order,
+            read_carefully=partial(opened, replace(context, careful=True))
+            if file_format == "csv"
+            else None,
+        )
+
+    return opened(context)
+
+
+@contextmanager
+def _explained(location: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TieoutError(
+            f"{error.filename or location} cannot be read: {error.strerror or error}."
+        ) from None
+
+
+def _one_format(files: Sequence[File], spec: FileSpec) -> str:
+    stated = spec.format or ("fixed" if spec.layout else None)
+    examples = {stated or locate.format_of(file): file.label for file in files}
+    if len(examples) > 1:
+        raise TieoutError(
+            f"The files are in several formats: {listed(examples.values())}. "
+            "Pick one with a pattern such as '*.csv'."
+        )
+    [file_format] = examples
+    if spec.part is not None and file_format not in ("excel", "json", "xml"):
+        raise TieoutError(
+            f"{files[0].label} has no part '{spec.part}': only workbooks, XML and JSON have parts."
+        )
+    return file_format
+
+
+def _joined(
+    label: str, files: Sequence[File], parts: Sequence[Part], engine: Engine, context: Context
+) -> Dataset:
+    names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+    if not names:
+        nothing = engine.store_integers({"c0": []})
+        return Dataset(
+            label, Relation(nothing, (), ()), parts[0].reading, notices=lambda: parts[0].notices
+        )
+    for file, part in zip(files, parts, strict=True):
+        if not part.is_sparse and (odd := set(part.names) ^ set(parts[0].names)):
+            raise TieoutError(
+                f"{file.label} and {files[0].label} differ in their columns: "
+                f"{listed(sorted(odd))}. "
+                "Give a pattern that matches only files of one table."
+            )
+    merged = _merged([part for part in parts if part.names])
+    queries = [_rows_of(part, names, engine) for part in merged]
+    types = tuple(_common_type(name, parts) for name in names)
+    as_they_came = [
+        (part.scan, part.newline)
+        for part in merged
+        if isinstance(part.scan, TextScan) and part.newline
+    ]
+    empty_lines = EmptyLines(as_they_came)
+
+    def notices() -> list[str]:
+        found = [notice for part in parts for notice in part.notices]
+        if len(found) > 10:
+            found[10:] = [f"{label}: and {len(found) - 10:,} more notices like these."]
+        count = empty_lines.count() + sum(part.empty_lines for part in parts)
+        return found + ([f"{label}: skipped {counted(count, 'empty line')}."] if count else [])
+
+    relation = Relation(engine.view(union_all(queries)), names, types)
+    readings = " or ".join(dict.fromkeys(part.reading for part in parts))
+    records = (
+        _verbatim(as_they_came, empty_lines, context)
+        if len(merged) == len(as_they_came) == 1
+        else None
+    )
+    return Dataset(
+        label, relation, readings, parts[0].has_header, notices, parts=tuple(parts), records=records
+    )
+
+
+def _merged(parts: Sequence[Part]) -> list[Part]:
+    """Text files that are laid out alike make one scan, however many they are."""
+    alike: dict[object, list[Part]] = {}
+    for number, part in enumerate(parts):
+        layout = (
+            (replace(part.scan, paths=()), part.names, part.newline)
+            if isinstance(part.scan, TextScan)
+            else number
+        )
+        alike.setdefault(layout, []).append(part)
+    merged = []
+    for first, *others in alike.values():
+        if isinstance(first.scan, TextScan):
+            paths = [
+                path
+                for part in others
+                if isinstance(part.scan, TextScan)
+                for path in part.scan.paths
+            ]
+            first = replace(first, scan=replace(first.scan, paths=(*first.scan.paths, *paths)))
+        merged.append(first)
+    return merged
+
+
+def _rows_of(part: Part, names: Sequence[str], engine: Engine) -> Sql:
+    positions = {name: position for position, name in enumerate(part.names)}
+    cells = [
+        cell(positions[name]) if name in positions else cast(None, "VARCHAR") for name in names
+    ]
+    is_row = not_null(coalesce(*cells)) if part.newline else None
+    columns = {f"c{n}": each for n, each in enumerate(cells)}
+    return select(columns, engine.attach(part.scan).source, where=is_row)
+
+
+def _common_type(name: str, parts: Sequence[Part]) -> ColumnType:
+    if all(part.types is None for part in parts):
+        return UNTYPED
+    types = {
+        part.types[part.names.index(name)] if part.types else UNTYPED
+        for part in parts
+        if name in part.names
+    }
+    types = {each for each in types if each.kind is not Kind.NULL} or types
+    return types.pop() if len(types) == 1 else replace(UNTYPED, has_native_cells=True)
+
+
+def _with_nulls(relation: Relation, words: Sequence[str], engine: Engine) -> Relation:
+    if not words:
+        return relation
+    columns = {
+        f"c{n}": case((one_of(cell(n), words), None), otherwise=cell(n))
+        if each.is_text
+        else cell(n)
+        for n, each in enumerate(relation.types)
+    }
+    return replace(relation, source=engine.view(select(columns, relation.source)))
+
+
+def _verbatim(
+    scans: Sequence[tuple[TextScan, str]], empty_lines: EmptyLines, context: Context
+) -> Verbatim | None:
+    [(scan, newline)] = scans
+    is_large = sum(path.stat().st_size for path in scan.paths) >= VERBATIM_FROM_BYTES
+    if (
+        not is_large
+        or newline == "\r"
+        or not (scan.delimiter + scan.quote).isascii()
+        or scan.width > 1000
+    ):
+        return None
+
+    def opened() -> "Records":
+        from tieout.datasets.records import Records
+
+        return Records(scan, newline, empty_lines, context)
+
+    return Verbatim((scan.width, scan.delimiter, scan.quote, newline), opened)

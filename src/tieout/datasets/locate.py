@@ -1,0 +1,117 @@
+"""From what a user typed to files on disk, unpacked, and their format."""
+
+import glob
+import shutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from tieout.datasets.base import Context, File
+from tieout.errors import TieoutError, suggestion
+
+_FORMAT_BY_ENDING = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "csv"),
+    **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "excel"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+    ".xml": "xml",
+}
+_FORMAT_BY_START = {
+    b"PAR1": "parquet",
+    b"PK\x03\x04": "excel",
+    b"\xd0\xcf\x11\xe0": "excel",
+    b"<?xml": "xml",
+    b"{": "json",
+    b"[{": "json",
+}
+_UNPACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+ALWAYS_UNPACKS_TO = 256 * 2**20
+MAX_PACKING_RATIO = 500
+
+
+def split_part(location: str) -> tuple[str, str | None]:
+    """`book.xlsx#March` as a path and a part. A path that exists is taken as it is."""
+    if not Path(location).exists():
+        for at in (n for n, character in enumerate(location) if character == "#"):
+            if location[:at] == "-" or Path(location[:at]).is_file() or glob.glob(location[:at]):
+                return location[:at], location[at + 1 :]
+    return location, None
+
+
+def find(location: str) -> list[Path]:
+    path = Path(location).expanduser()
+    if location == "-" or (path.exists() and not path.is_dir()):
+        return [path]
+    if "://" in location:
+        scheme = location.partition("://")[0]
+        raise TieoutError(f"Tieout reads local files, not {scheme}:// addresses. Export it first.")
+    if path.is_dir():
+        if (path / "_delta_log").exists():
+            raise TieoutError(
+                f"{location} is a Delta table, which Tieout does not read. Export it first."
+            )
+        # Spark and Hive mark what is no data with a leading _ or dot.
+        found = [
+            each
+            for each in path.rglob("*")
+            if not any(part[0] in "._" for part in each.relative_to(path).parts)
+        ]
+    else:
+        found = [Path(each) for each in glob.glob(str(path), recursive=True)]
+    if files := sorted(each for each in found if each.is_file()):
+        return files
+    if path.is_dir() or glob.escape(location) != location:
+        raise TieoutError(f"No file matches {location}. Check the path.")
+    beside = [each.name for each in path.parent.glob("*")][:1000]
+    close = suggestion(path.name, beside)
+    raise TieoutError(
+        f"{location} does not exist. {close if close.startswith('Did') else 'Check the path.'}"
+    )
+
+
+def fetch(path: Path, context: Context) -> File:
+    """A file that can be read many times: pipes are copied, and archives unpacked."""
+    label = "standard input" if str(path) == "-" else str(path)
+    if not path.is_file():
+        with context.scratch().open("wb") as copy:
+            with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
+                shutil.copyfileobj(stream, copy)
+            path = Path(copy.name)
+    with path.open("rb") as stream:
+        is_gzip = stream.read(2) == b"\x1f\x8b"
+    if unpacker := "gzip" if is_gzip else _UNPACKERS.get(path.suffix.lower()):
+        path = _unpacked(label, path, unpacker, context)
+    return File(label, path)
+
+
+def format_of(file: File) -> str:
+    endings = [each for each in Path(file.label.lower()).suffixes if each not in _UNPACKERS]
+    if endings and endings[-1] in _FORMAT_BY_ENDING:
+        return _FORMAT_BY_ENDING[endings[-1]]
+    with file.path.open("rb") as stream:
+        start = b"".join(stream.read(256).removeprefix(b"\xef\xbb\xbf").split())
+    return next((name for mark, name in _FORMAT_BY_START.items() if start.startswith(mark)), "csv")
+
+
+def refuse_bomb(label: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(ALWAYS_UNPACKS_TO, packed * MAX_PACKING_RATIO):
+        raise TieoutError(
+            f"{label} unpacks to more than {MAX_PACKING_RATIO} times its size, which is the limit. "
+            "If you trust it, unpack it or save it as CSV first."
+        )
+
+
+def _unpacked(label: str, path: Path, unpacker: str, context: Context) -> Path:
+    packed_size, target = path.stat().st_size, context.scratch()
+    with import_module(unpacker).open(path) as stream, target.open("wb") as copy:
+        while True:
+            try:
+                chunk = stream.read(2**20)
+            except Exception as error:  # Each of the three libraries has errors of its own.
+                raise TieoutError(
+                    f"{label} is cut short or damaged ({error}). Fetch it again."
+                ) from None
+            if not chunk:
+                return target
+            copy.write(chunk)
+            refuse_bomb(label, packed_size, copy.tell())

@@ -1,0 +1,1 @@
+"""Engines turn scans into relations and run SQL on them."""

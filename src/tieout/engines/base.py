@@ -1,0 +1,95 @@
+"""What an engine is given and what it must do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tieout.errors import TieoutError
+from tieout.sql import Sql, column
+from tieout.values.types import ColumnType
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MAX_RECORD_BYTES = 8 * 2**20
+
+Functions = Mapping[str, str | Callable[..., str]]
+"""How an engine spells each function that engines do not share: a template or a builder."""
+
+
+@dataclass(frozen=True)
+class TextScan:
+    """UTF-8 files of `width` cells a line. An empty cell is NULL.
+
+    All lines of a file end alike, and its first holds no line break: DuckDB takes the first that
+    it meets for the file's line end, and may then find no rows and no error.
+    """
+
+    paths: tuple[Path, ...]
+    width: int
+    delimiter: str = ","
+    quote: str = '"'
+    has_header: bool = False
+
+
+@dataclass(frozen=True)
+class ParquetScan:
+    paths: tuple[Path, ...]
+    partitioned: bool = False
+    """Folders named `column=value` add columns of text."""
+
+
+@dataclass(frozen=True)
+class ArrowScan:
+    data: "pa.Table | pa.RecordBatchReader"
+    read_once: bool = False
+    """A stream is otherwise staged, so that it can be read again."""
+
+
+Scan = TextScan | ParquetScan | ArrowScan
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Rows that an engine can read again and again. In SQL its columns are c0, c1 and so on."""
+
+    source: Sql
+    names: tuple[str, ...]
+    types: tuple[ColumnType, ...]
+
+
+def cell(position: int, table: str | None = None) -> Sql:
+    return column(f"c{position}", table)
+
+
+class IrregularText(TieoutError):
+    """A text file is not as its scan describes it. A slower, careful reading may still work."""
+
+
+class NeedsArrow(TieoutError):
+    """The engine's own reader would round some values of a file."""
+
+
+class Engine(Protocol):
+    def attach(self, scan: Scan) -> Relation: ...
+
+    def view(self, query: Sql) -> Sql:
+        """A name for a query, which runs at each use."""
+
+    def store(self, query: Sql) -> Sql:
+        """Run a query now and keep its rows."""
+
+    def store_first(self, query: Sql, count: int) -> Sql: ...
+
+    def store_integers(self, columns: Mapping[str, list[int]]) -> Sql: ...
+
+    def drop(self, *stored: Sql) -> None: ...
+
+    def rows(self, query: Sql) -> list[tuple[Any, ...]]:
+        """For summaries: the rows come to Python."""
+
+    def batches(self, query: Sql) -> "pa.RecordBatchReader": ...
+
+    def write(self, query: Sql, path: Path, file_format: str) -> None:
+        """`file_format` is csv or parquet."""

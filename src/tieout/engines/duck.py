@@ -1,0 +1,167 @@
+"""The DuckDB engine: in this process, spilling to a folder when memory runs short."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from tieout.engines import duck_scans
+from tieout.engines.base import ArrowScan, IrregularText, Relation, Scan, TextScan
+from tieout.engines.duck_functions import FUNCTIONS
+from tieout.engines.render import renderer
+from tieout.errors import TieoutError
+from tieout.sql import Sql, table
+from tieout.values.types import UNTYPED
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+render = renderer("duckdb", FUNCTIONS, copy=False)
+
+_SHARE_FOR_DUCKDB = 0.7
+"""Of a stated memory limit. Python and the buffers that DuckDB does not count take the rest."""
+
+
+class DuckEngine:
+    def __init__(
+        self, spill: Path, memory: int | None = None, on_sql: Callable[[str], None] | None = None
+    ) -> None:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+            "preserve_insertion_order": False,
+            "temp_directory": str(spill),
+            # DuckDB takes a text file of any size for 42 rows and would build hash tables on it.
+            "disabled_optimizers": "build_side_probe_side",
+        }
+        if memory is not None:
+            config["memory_limit"] = f"{int(memory * _SHARE_FOR_DUCKDB)}B"
+        self._database = duckdb.connect(config=config)
+        self._database.execute("SET GLOBAL TimeZone = 'UTC'")
+        self._threads = threading.local()
+        self._cursors: list[duckdb.DuckDBPyConnection] = []
+        self._order_lock = threading.Lock()
+        self._numbers = count(1)
+        self._on_sql = on_sql
+        self._in_memory: dict[str, object] = {}
+
+    def close(self) -> None:
+        for cursor in self._cursors:
+            cursor.interrupt()
+        self._database.close()
+
+    def attach(self, scan: Scan) -> Relation:
+        if isinstance(scan, TextScan):
+            source = self._create("VIEW", f"FROM {duck_scans.text_reader(scan)}")
+            return Relation(source, ("",) * scan.width, (UNTYPED,) * scan.width)
+        if not isinstance(scan, ArrowScan):
+            return self._typed("VIEW", duck_scans.parquet_reader(scan, self._fetch))
+        name = f"arrow_{next(self._numbers)}"
+        with _explained():
+            self._cursor.register(name, scan.data)
+        if hasattr(scan.data, "read_next_batch"):
+            return self._typed("VIEW" if scan.read_once else "TABLE", name)
+        self._in_memory[name] = scan.data
+        return self._typed("VIEW", name)
+
+    def view(self, query: Sql) -> Sql:
+        return self._create("VIEW", render(query))
+
+    def store(self, query: Sql) -> Sql:
+        return self._create("TABLE", render(query))
+
+    def store_first(self, query: Sql, count: int) -> Sql:
+        # Threads would race for the limit, and a sample must be the same at every run.
+        with self._order_lock:
+            self._cursor.execute("SET preserve_insertion_order = true")
+            try:
+                return self._create("TABLE", f"{render(query)} LIMIT {count}")
+            finally:
+                self._cursor.execute("SET preserve_insertion_order = false")
+
+    def store_integers(self, columns: Mapping[str, list[int]]) -> Sql:
+        lists = [
+            f"unnest(CAST('{values}' AS BIGINT[])) AS {name}" for name, values in columns.items()
+        ]
+        return self._create("TABLE", f"SELECT {', '.join(lists)}")
+
+    def drop(self, *stored: Sql) -> None:
+        with _explained():
+            self._cursor.execute(";".join(f"DROP TABLE {each.name}" for each in stored))
+
+    def rows(self, query: Sql) -> list[tuple[Any, ...]]:
+        return self._fetch(render(query))
+
+    def batches(self, query: Sql) -> "pa.RecordBatchReader":
+        # On a cursor of its own, so that another query does not cut the stream short.
+        with _explained():
+            return self._new_cursor().sql(self._shown(render(query))).to_arrow_reader(65_536)
+
+    def write(self, query: Sql, path: Path, file_format: str) -> None:
+        to = duck_scans.quoted(str(path.absolute()))
+        options = f"FORMAT {file_format}, USE_TMP_FILE false, PRESERVE_ORDER true"
+        self._fetch(f"COPY ({render(query)}) TO {to} ({options})")
+
+    @property
+    def _cursor(self) -> duckdb.DuckDBPyConnection:
+        if not hasattr(self._threads, "cursor"):
+            self._threads.cursor = self._new_cursor()
+        cursor: duckdb.DuckDBPyConnection = self._threads.cursor
+        return cursor
+
+    def _new_cursor(self) -> duckdb.DuckDBPyConnection:
+        cursor = self._database.cursor()
+        cursor.execute("SET enable_progress_bar = false")
+        for name, data in self._in_memory.items():
+            cursor.register(name, data)
+        self._cursors.append(cursor)
+        return cursor
+
+    def _typed(self, what: str, source: str) -> Relation:
+        with _explained():
+            found = self._cursor.sql(f"FROM {source}")
+        inner = [f"r{position}" for position in range(len(found.columns))]
+        exact = [duck_scans.exact_column(*each) for each in zip(inner, found.types, strict=True)]
+        selected = ", ".join(f"{value} AS c{n}" for n, (value, _) in enumerate(exact))
+        created = self._create(what, f"SELECT {selected} FROM {source} AS r({', '.join(inner)})")
+        return Relation(created, tuple(found.columns), tuple(each for _, each in exact))
+
+    def _create(self, what: str, query: str) -> Sql:
+        name = f"{what.lower()}_{next(self._numbers)}"
+        self._fetch(f"CREATE {what} {name} AS {query}")
+        return table(name)
+
+    def _fetch(self, statement: str) -> list[tuple[Any, ...]]:
+        with _explained():
+            return self._cursor.execute(self._shown(statement)).fetchall()
+
+    def _shown(self, statement: str) -> str:
+        if self._on_sql is not None:
+            self._on_sql(statement)
+        return statement
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise TieoutError(
+            "There is not enough memory or temporary disk space. Raise --memory, or point TMPDIR "
+            f"at a larger disk. {str(error).splitlines()[0]}"
+        ) from error
+    except duckdb.Error as error:
+        said = str(error).split("\n\n")[0]
+        if "CSV" in said:
+            raise IrregularText("A text file could not be read.", excerpt=said) from error
+        raise TieoutError("The data could not be read or compared.", excerpt=said) from error
+    except RuntimeError as error:
+        if "interrupted" in str(error):
+            raise KeyboardInterrupt from None
+        raise

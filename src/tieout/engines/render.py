@@ -1,0 +1,34 @@
+"""Renders a tree in an engine's dialect, with that engine's table of functions."""
+
+from collections.abc import Callable
+
+from sqlglot import ErrorLevel, UnsupportedError, exp
+from sqlglot.dialects.dialect import Dialect
+
+from tieout.engines.base import Functions
+from tieout.errors import TieoutError
+from tieout.sql import Sql
+
+
+def renderer(dialect_name: str, functions: Functions, *, copy: bool) -> Callable[[Sql], str]:
+    """`copy` is for dialects whose generator rewrites the tree that it is given."""
+    dialect = Dialect.get_or_raise(dialect_name)
+
+    class Generator(dialect.generator_class):  # type: ignore[name-defined,misc]
+        def anonymous_sql(self, call: exp.Anonymous) -> str:
+            arguments = [self.sql(each) for each in call.expressions]
+            spelling = functions.get(call.name)
+            if spelling is None:
+                return f"{call.name}({', '.join(arguments)})"
+            if isinstance(spelling, str):
+                return spelling.format(*arguments, all=", ".join(arguments))
+            return spelling(*arguments)
+
+    def render(tree: Sql) -> str:
+        generator = Generator(dialect=dialect, unsupported_level=ErrorLevel.RAISE)
+        try:
+            return str(generator.generate(tree, copy=copy))
+        except UnsupportedError as error:
+            raise TieoutError(f"This cannot be said in {dialect_name}'s SQL: {error}") from None
+
+    return render

@@ -1,0 +1,1 @@
+"""Renderings of results. Each is written once for every kind of check."""

@@ -1,0 +1,67 @@
+"""Writes results to a file, in the format that its ending names. It is whole or not there."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from tieout.errors import TieoutError, listed
+from tieout.result import CheckResult
+
+_TABLES = {".csv": "csv", ".parquet": "parquet"}
+# Each has `write(results, path)`, and is imported only when it is needed.
+_REPORTS = {
+    ".xlsx": "workbook",
+    ".html": "page",
+    ".md": "markdown",
+    ".xml": "junit",
+    ".json": "document",
+}
+
+
+def refuse_unwritable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Called before the work, so that a long run does not end in a mistake that was plain."""
+    if path.suffix.lower() not in _TABLES | _REPORTS:
+        raise TieoutError(
+            f"{path} has no ending that names a format. Use {listed(_TABLES | _REPORTS)}."
+        )
+    if not path.parent.is_dir():
+        raise TieoutError(
+            f"{path} cannot be written: there is no folder {path.parent}. Create it first."
+        )
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise TieoutError(f"{path} is an input and would be overwritten. Choose another name.")
+
+
+def write(results: Sequence[CheckResult], path: Path) -> list[Path]:
+    """A table format holds one check, so several give a file each: `out.<check>.csv`."""
+    inputs = [file for result in results for each in result.inputs for file in each.files]
+    refuse_unwritable(path, inputs)
+    ending = path.suffix.lower()
+    if ending in _REPORTS:
+        _replace(path, partial(import_module(f"tieout.reports.{_REPORTS[ending]}").write, results))
+        return [path]
+    written = []
+    for result in results:
+        if result.export is not None:
+            name = "".join(c if c.isalnum() or c in "-_" else f"%{ord(c):02X}" for c in result.name)
+            own = path if len(results) == 1 else path.with_suffix(f".{name}{path.suffix}")
+            refuse_unwritable(own, inputs)
+            _replace(own, partial(result.export.write, file_format=_TABLES[ending]))
+            written.append(own)
+    return written
+
+
+def _replace(path: Path, fill: Callable[[Path], None]) -> None:
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        unfinished.touch()
+        fill(unfinished)
+        unfinished.replace(path)
+    except OSError as error:
+        advice = " If it is open in Excel, close it." if isinstance(error, PermissionError) else ""
+        raise TieoutError(f"{path} cannot be written: {error.strerror or error}.{advice}") from None
+    finally:
+        if unfinished.exists():
+            unfinished.unlink()

@@ -1,0 +1,1 @@
+"""Opens datasets, runs checks on an engine, and cleans up."""

@@ -1,0 +1,69 @@
+"""An engine and a temporary folder, which live as long as a result needs them."""
+
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from tieout.engines.duck import DuckEngine
+from tieout.errors import TieoutError
+
+_LEAST_MEMORY = 200 * 10**6
+
+
+def _ignore(_: str) -> None:
+    pass
+
+
+class Workspace:
+    def __init__(
+        self,
+        memory: str | None = None,
+        progress: Callable[[str], None] = _ignore,
+        on_sql: Callable[[str], None] | None = None,
+    ) -> None:
+        limit = None if memory is None else _bytes(memory)
+        self.folder = Path(tempfile.mkdtemp(prefix="tieout-"))
+        self.progress = progress
+        self.engine = DuckEngine(self.folder / "spill", limit, on_sql)
+        # Tied to the engine, which every table of a result holds on to.
+        self._remove = weakref.finalize(self.engine, shutil.rmtree, self.folder, ignore_errors=True)
+
+    def close(self) -> None:
+        try:
+            self.engine.close()
+        finally:
+            self._remove()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _bytes(size: str) -> int:
+    found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([MGT])(i?)B?\s*", size, re.IGNORECASE)
+    count = 0
+    if found:
+        count = int(
+            float(found[1]) * (1024 if found[3] else 1000) ** "  MGT".index(found[2].upper())
+        )
+    if count < _LEAST_MEMORY:
+        raise TieoutError(f"--memory must be a size of at least 200MB, such as 1GB, not '{size}'.")
+    return count
+
+
+def explained(error: Exception) -> str:
+    """What to tell the user. An unexpected error's own words may quote data, so they stay out."""
+    if isinstance(error, TieoutError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
+    return (
+        f"Tieout hit a fault of its own ({type(error).__name__}). Run with --debug and report "
+        "what it prints."
+    )

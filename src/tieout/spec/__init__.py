@@ -1,0 +1,1 @@
+"""Immutable descriptions of what to read and compare. Flags, YAML and Python all build these."""

@@ -1,0 +1,66 @@
+"""The settings that every kind of check shares, and those of a rows check."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from tieout.spec.amounts import ALLOWANCE, TOLERANCE, Allowance, Tolerance
+from tieout.spec.fields import NAME, TEXT, Model, Names, Parsed, by_name, choice, text
+from tieout.spec.files import DATE_ORDER, DECIMAL, for_columns
+
+KIND = choice("text", "number", "date", "json", "uuid")
+
+
+def _timezone(value: object) -> str:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return ZoneInfo(text(value)).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"'{value}' is not known. Write it like Europe/Berlin") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckSpec(Model):
+    trim: bool = False
+    """Ignore blanks around text."""
+    ignore_case: bool = False
+    """Ignore the case of text."""
+    as_: Annotated[Mapping[str, str], by_name(KIND)] = field(default_factory=dict)
+    """Read a column as text, number, date, json or uuid."""
+    timezone: Annotated[str | None, Parsed(_timezone, TEXT)] = None
+    """The zone of times that have none, where they meet times that have one."""
+    date_order: Annotated[Mapping[str, str], for_columns(DATE_ORDER)] = field(default_factory=dict)
+    """How to read 06/07/2024 on a side that does not settle it."""
+    decimal: Annotated[Mapping[str, str], for_columns(DECIMAL)] = field(default_factory=dict)
+    """The decimal mark on a side that does not settle it."""
+    partial_match: bool = False
+    """Only warn while some records are valid."""
+    max_invalid: Annotated[Allowance | None, ALLOWANCE] = None
+    """Only warn up to this many invalid records, or this percentage."""
+    mask: Names = ()
+    """Columns whose values appear in no output."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowsSpec(CheckSpec):
+    key: Names = ()
+    """The columns that identify a row. By default they are found."""
+    no_key: bool = False
+    """Compare whole rows."""
+    map: Annotated[Mapping[str, str], by_name(NAME)] = field(default_factory=dict)
+    """Source columns, each with its name in the target."""
+    columns: Names = ()
+    """Compare only these, and the key."""
+    ignore: Names = ()
+    """Columns to leave out. Patterns such as `*_at` work."""
+    tolerance: Annotated[Mapping[str, Tolerance], by_name(TOLERANCE)] = field(default_factory=dict)
+    """By column, how far values may lie apart: 0.01, 1% or 2s."""
+    amount: Annotated[str | None, NAME] = None
+    """The column whose total the causes account for."""
+
+    def named_columns(self) -> frozenset[str]:
+        """Every name that a setting mentions: a first line that holds one is a header."""
+        given = [*self.key, *self.columns, *self.ignore, *self.mask, *self.tolerance, *self.as_]
+        given += [*self.map, *self.map.values(), self.amount or ""]
+        return frozenset(part for name in given for part in (name, *name.split(",")) if part)

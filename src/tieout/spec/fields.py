@@ -1,0 +1,109 @@
+"""Settings as people write them, turned into the types that the models hold.
+
+The models are plain dataclasses so that `tieout diff` need not import pydantic. A field marked
+`Parsed` goes through the same function whether it comes from a flag, from Python or from YAML.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, ClassVar, Self
+
+from tieout.errors import TieoutError, suggestion
+
+JsonSchema = dict[str, Any]
+TEXT: JsonSchema = {"type": "string"}
+SCALAR: JsonSchema = {"type": ["string", "number"]}
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """Marks a field whose value goes through `parse`, which raises ValueError on a mistake."""
+
+    parse: Callable[[Any], Any]
+    schema: JsonSchema
+
+    def __get_pydantic_core_schema__(self, _source: object, _handler: object) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_plain_validator_function(self.parse)
+
+    def __get_pydantic_json_schema__(self, _schema: object, _handler: object) -> JsonSchema:
+        return dict(self.schema)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    __pydantic_config__: ClassVar[dict[str, Any]] = {
+        "extra": "forbid",
+        "use_attribute_docstrings": True,
+    }
+
+    @classmethod
+    def of(cls, **settings: object) -> Self:
+        """Build from flags or Python arguments. None leaves a setting at its default."""
+        types = {field.name: field.type for field in fields(cls)}
+        values: dict[str, Any] = {}
+        for name, value in settings.items():
+            if name not in types:
+                raise TieoutError(f"There is no setting '{name}'. {suggestion(name, types)}")
+            if value is None:
+                continue
+            try:
+                for parsed in getattr(types[name], "__metadata__", ()):
+                    value = parsed.parse(value)
+            except ValueError as mistake:
+                raise TieoutError(f"{name.rstrip('_')}: {mistake}") from None
+            values[name] = value
+        return cls(**values)
+
+
+def text(value: object) -> str:
+    # YAML reads a column called 2024 as a number.
+    if isinstance(value, bool) or not isinstance(value, (str, int)):
+        raise ValueError(f"expected text, not {value!r}")
+    return str(value)
+
+
+def names(value: object) -> tuple[str, ...]:
+    if isinstance(value, Iterable) and not isinstance(value, (str, Mapping)):
+        return tuple(text(each) for each in value)
+    return (text(value),)
+
+
+def choice(*options: str) -> Parsed:
+    def parse(value: object) -> str:
+        if (given := str(value).lower()) not in options:
+            raise ValueError(f"'{value}' is not known. {suggestion(given, options)}")
+        return given
+
+    return Parsed(parse, {"enum": list(options)})
+
+
+def by_name(values: Parsed) -> Parsed:
+    def parse(mapping: object) -> dict[str, Any]:
+        if not isinstance(mapping, Mapping):
+            raise ValueError(f"expected names, each with a value, not {mapping!r}")
+        return {text(name): values.parse(value) for name, value in mapping.items()}
+
+    return Parsed(parse, {"type": "object", "additionalProperties": values.schema})
+
+
+def _whole_number(value: object) -> int:
+    if not (digits := str(value)).isascii() or not digits.isdigit():
+        raise ValueError(f"expected a whole number, not {value!r}")
+    return int(digits)
+
+
+def _yes_or_no(value: object) -> bool:
+    if (word := str(value).lower()) not in ("true", "yes", "false", "no"):
+        raise ValueError(f"expected yes or no, not {value!r}")
+    return word in ("true", "yes")
+
+
+NAME = Parsed(text, TEXT)
+WHOLE_NUMBER = Parsed(_whole_number, {"type": "integer", "minimum": 0})
+YES_OR_NO = Parsed(_yes_or_no, {"type": "boolean"})
+Names = Annotated[
+    tuple[str, ...], Parsed(names, {"anyOf": [TEXT, {"type": "array", "items": SCALAR}]})
+]
+Count = Annotated[int, WHOLE_NUMBER]

@@ -1,0 +1,1 @@
+"""Types, and what "equal" means, as SQL expressions. No other part of Tieout knows."""

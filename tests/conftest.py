@@ -1,0 +1,60 @@
+import json
+import os
+import shlex
+from dataclasses import dataclass
+
+import pytest
+
+from tieout.cli.main import run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"No test may be skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def check(self):
+        return json.loads(self.out)["checks"][0]
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command line in this process."""
+
+    def ran(line):
+        status = run(shlex.split(line))
+        return Ran(status, *capsys.readouterr())
+
+    return ran
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Makes small inputs take every shortcut that large ones take."""
+    monkeypatch.setattr("tieout.checks.readings.SAMPLE_ROWS", (20, 20))
+    monkeypatch.setattr("tieout.checks.rows.sift.CONTROL_ROWS", 1)
+    monkeypatch.setattr("tieout.checks.rows.sift._SHARE_WORTH_FETCHING", 1)
+    monkeypatch.setattr("tieout.datasets.files.VERBATIM_FROM_BYTES", 0)
+    monkeypatch.setattr("tieout.datasets.records._CHUNK", 700)
+
+
+@pytest.fixture(params=["small", "as if large"])
+def at_any_size(request):
+    if request.param != "small":
+        request.getfixturevalue("as_if_large")

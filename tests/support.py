@@ -1,0 +1,57 @@
+"""Ways to make inputs and to read results, for all tests."""
+
+import csv
+from pathlib import Path
+
+import duckdb
+
+import tieout
+
+OUTCOMES = ("matched", "mismatched", "source_only", "target_only")
+
+
+def write(name, content, encoding="utf-8"):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+    return name
+
+
+def write_csv(name, rows, **dialect):
+    with open(name, "w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return name
+
+
+def write_query(name, query):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    with duckdb.connect() as database:
+        database.execute(f"copy ({query}) to '{name}'")
+    return name
+
+
+def outcomes(result):
+    return [result.counts[name] for name in OUTCOMES]
+
+
+def diff_texts(source, target, **settings):
+    return tieout.diff(write("a.csv", source), write("b.csv", target), **settings)
+
+
+def diff_cells(pairs, **settings):
+    """Compares two text files whose column v holds the two cells of each pair."""
+    sides = [
+        write_csv(f"{side}.csv", [("id", "v"), *((n, pair[side]) for n, pair in enumerate(pairs))])
+        for side in (0, 1)
+    ]
+    return tieout.diff(*sides, key="id", **settings)
+
+
+def differing(result):
+    """The ids of the mismatched rows."""
+    assert outcomes(result)[2:] == [0, 0]
+    return sorted(int(each) for each in result.mismatched["id"].to_pylist())
+
+
+def said(result):
+    return "\n".join(result.notices)
