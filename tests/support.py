@@ -2,6 +2,7 @@
 
 import csv
 from pathlib import Path
+from textwrap import dedent
 
 import duckdb
 
@@ -55,3 +56,16 @@ def differing(result):
 
 def said(result):
     return "\n".join(result.notices)
+
+
+def project(text, **files):
+    """Writes tieout.yaml, and a CSV file for each other argument, and loads the project."""
+    for name, content in files.items():
+        write(f"{name}.csv", content)
+    return tieout.Project.load(write("tieout.yaml", dedent(text)))
+
+
+def one_check(settings, **files):
+    """Runs one check of datasets that are named after their files."""
+    datasets = ", ".join(f"{name}: {name}.csv" for name in files)
+    return project(f"datasets: {{{datasets}}}\nchecks:\n  it: {settings}\n", **files).run()["it"]

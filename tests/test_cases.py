@@ -44,7 +44,9 @@ def test_case(steps, cli):
             continue
         wanted = dict(step.get("expect", {}))
         if "rows" in step:
-            wanted["counts"] = dict(zip(OUTCOMES, step["rows"], strict=True)) | wanted.get("counts", {})
+            wanted["counts"] = dict(zip(OUTCOMES, step["rows"], strict=True)) | wanted.get(
+                "counts", {}
+            )
         assert ran.status == step.get("exit", int(any(step.get("rows", [0])[1:]))), ran.err
         assert part_of(ran.check, wanted) == wanted
         for name, texts in step.get("holds", {}).items():

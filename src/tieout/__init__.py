@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 from tieout.errors import TieoutError
 
 if TYPE_CHECKING:
-    from tieout.api import File, Result, diff
+    from tieout.api import File, Project, Result, Run, diff
 
 __version__ = "0.1.0"
-__all__ = ["File", "Result", "TieoutError", "diff"]
+__all__ = ["File", "Project", "Result", "Run", "TieoutError", "diff"]
 
 
 def __getattr__(name: str) -> Any:

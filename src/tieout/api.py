@@ -1,8 +1,9 @@
 """The Python interface."""
 
 import os
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from tieout.errors import TieoutError, suggestion
 from tieout.reports import document, files
-from tieout.result import Bridge, Cause, CheckResult, Status
+from tieout.result import Bridge, Cause, CheckResult, Status, worst
 from tieout.runner import diff as runner
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import RowsSpec
@@ -18,6 +19,8 @@ from tieout.spec.files import FileSpec
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from tieout.project.load import ProjectSpec
 
 Names = str | Sequence[str] | None
 
@@ -27,14 +30,53 @@ def File(path: str | os.PathLike[str], **reading: object) -> FileSpec:  # noqa: 
     return FileSpec.of(file=path, **reading)
 
 
-class Result:
-    """The verdict of one check. It is true only if the check passed."""
+class _Report:
+    """What one verdict and several have in common. It is true only if every check passed."""
+
+    def __init__(self, checks: Sequence[CheckResult], workspace: Workspace) -> None:
+        self._checks, self._workspace = checks, workspace
+        self.status: Status = worst(checks)
+        self.ok: bool = self.status.exit_code == 0
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write a file as `--out` does."""
+        files.write(self._checks, Path(path))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        return document.as_dict(self._checks)
+
+    def close(self) -> None:
+        """Free the rows and temporary files now, not when the result is collected."""
+        self._workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        from tieout.reports import terminal
+
+        return terminal.as_text(self._checks)
+
+    def _repr_html_(self) -> str:
+        from tieout.reports import page
+
+        return page.fragment(self._checks)
+
+
+class Result(_Report):
+    """The verdict of one check."""
 
     def __init__(self, check: CheckResult, workspace: Workspace) -> None:
-        self._check, self._workspace = check, workspace
+        super().__init__([check], workspace)
+        self._check = check
         self.name: str = check.name
-        self.status: Status = check.status
-        self.ok: bool = check.ok
         self.summary: str = check.summary
         self.key: list[str] = list(check.key)
         self.counts: dict[str, int] = dict(check.counts)
@@ -62,41 +104,88 @@ class Result:
             raise TieoutError(
                 f"This result has no table '{name}'. {suggestion(name, self._check.tables)}"
             )
-        return self._check.tables[name].to_arrow()
-
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Write a file as `--out` does."""
-        files.write([self._check], Path(path))
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `--json` prints."""
-        return document.as_dict([self._check])
-
-    def close(self) -> None:
-        """Free the rows and temporary files now, not when the result is collected."""
-        self._workspace.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __bool__(self) -> bool:
-        return self.ok
+        return self._check.tables[name].batches().read_all()
 
     def __repr__(self) -> str:
         return f"<Result {self.status}: {self.summary}>"
 
-    def __str__(self) -> str:
-        from tieout.reports import terminal
 
-        return terminal.as_text([self._check])
+class Run(_Report):
+    """The verdicts of a project's checks. `run["name"]` is one of them."""
 
-    def _repr_html_(self) -> str:
-        from tieout.reports import page
+    def __init__(self, checks: Sequence[CheckResult], workspace: Workspace) -> None:
+        super().__init__(checks, workspace)
+        self.checks: dict[str, Result] = {each.name: Result(each, workspace) for each in checks}
 
-        return page.fragment([self._check])
+    def __getitem__(self, name: str) -> Result:
+        return self.checks[name]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.checks.values())
+
+    def __repr__(self) -> str:
+        return f"<Run {self.status}: {sum(each.ok for each in self)} of {len(self.checks)} passed>"
+
+
+class Project:
+    """The datasets and checks of a project file."""
+
+    def __init__(self, spec: "ProjectSpec") -> None:
+        self._spec = spec
+        self.checks: list[str] = list(spec.checks)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] = "tieout.yaml") -> Self:
+        """Raises `TieoutError` with every mistake in the file."""
+        from tieout.project.load import load
+
+        return cls(load(Path(path).absolute()))
+
+    def run(
+        self,
+        checks: Names = None,
+        *,
+        params: Mapping[str, object] | None = None,
+        as_of: date | str | None = None,
+        jobs: int = 1,
+        staged: str | None = None,
+        memory: str | None = None,
+    ) -> Run:
+        """As `tieout run`. A check that reaches no verdict has the status ERROR."""
+        from tieout.runner.run import run
+
+        names = [checks] if isinstance(checks, str) else checks or ()
+        with _kept_on_success(Workspace(memory)) as workspace:
+            return Run(
+                run(
+                    workspace,
+                    self._spec,
+                    names,
+                    params=params,
+                    as_of=as_of,
+                    jobs=jobs,
+                    staged=staged,
+                ),
+                workspace,
+            )
+
+    def validate(
+        self, *, params: Mapping[str, object] | None = None, as_of: date | str | None = None
+    ) -> None:
+        """As `tieout validate`. Raises `TieoutError` with every mistake."""
+        from tieout.runner.run import validate
+
+        with Workspace() as workspace:
+            validate(workspace, self._spec, params, as_of)
+
+
+@contextmanager
+def _kept_on_success(workspace: Workspace) -> Iterator[Workspace]:
+    try:
+        yield workspace
+    except BaseException:
+        workspace.close()
+        raise
 
 
 def diff(
@@ -132,9 +221,5 @@ def diff(
         if name not in ("source", "target", "memory")
     }
     spec = RowsSpec.of(**settings)
-    workspace = Workspace(memory)
-    try:
+    with _kept_on_success(Workspace(memory)) as workspace:
         return Result(runner.diff(workspace, source, target, spec), workspace)
-    except BaseException:
-        workspace.close()
-        raise

@@ -81,7 +81,7 @@ class Table(Protocol):
         `values` fills in `Cell.value`. `brief` leaves out the cause, which takes time.
         """
 
-    def to_arrow(self) -> "pa.Table": ...
+    def batches(self) -> "pa.RecordBatchReader": ...
 
     def write(self, path: Path, file_format: str) -> None: ...
 
@@ -149,8 +149,10 @@ class CheckResult:
     """The key, tolerances and readings that were used, in words."""
     tables: Mapping[str, Table] = field(default_factory=dict)
     """One for each outcome or level of detail."""
-    export: Table | None = None
-    """The one table that a CSV or Parquet file holds."""
+    exports: Mapping[str, Table] = field(default_factory=dict)
+    """What CSV and Parquet files hold: the main table under '', and others by their suffix."""
+    has_records: bool = False
+    """Whether its tables hold the inputs' own records, which JSON then shows too."""
     changes: Callable[[str], Sequence[Change]] = lambda _column: ()
     """A column's commonest changes, worked out on request."""
 

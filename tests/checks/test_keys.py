@@ -10,7 +10,9 @@ def found(source, target=None, **settings):
 
 
 def test_an_identifier_beats_a_column_that_happens_to_be_unique():
-    assert found("select i * 1.5 price, 'n' || i as name, i order_no from range(50) t(i)") == ["order_no"]
+    assert found("select i * 1.5 price, 'n' || i as name, i order_no from range(50) t(i)") == [
+        "order_no"
+    ]
 
 
 def test_the_leftmost_of_equals_wins():
@@ -34,7 +36,10 @@ def test_a_load_that_ran_twice_keeps_its_key():
 @pytest.mark.parametrize("count", [900, 60_000])
 def test_a_key_of_three_columns_even_where_the_first_rows_hide_one(count):
     third = count // 3
-    rows = f"select i // {third} store, i % {third} // 30 as week, i % 30 shelf, i % 7 sold from range({count}) t(i)"
+    rows = (
+        f"select i // {third} store, i % {third} // 30 as week, i % 30 shelf, i % 7 sold from "
+        f"range({count}) t(i)"
+    )
     assert found(rows) == ["store", "week", "shelf"]
 
 

@@ -62,7 +62,7 @@ def test_names_that_are_alike_pair_only_where_that_is_clear():
         ({"timezone": "Mars/Olympus"}, "Europe/Berlin"),
         ({"as_": {"n": "numbr"}}, "Did you mean 'number'"),
         ({"max_invalid": "0.5"}, "0.5%"),
-        ({"amount": "name"}, "needs numbers"),
+        ({"amount": "name"}, "cannot be summed"),
         ({"memory": "lots"}, "1GB"),
     ],
 )
@@ -117,7 +117,9 @@ def test_texts_that_duckdb_hashes_alike_differ(as_if_large):
     import duckdb
 
     texts = [f"aaaaaaa{chr(i)}bbbbbbb{chr(j)}cc" for i in range(48, 112) for j in range(48, 112)]
-    groups = duckdb.execute("select list(t) from (select unnest(?) t) group by hash(t) having count(*) > 1", [texts]).fetchall()
+    groups = duckdb.execute(
+        "select list(t) from (select unnest(?) t) group by hash(t) having count(*) > 1", [texts]
+    ).fetchall()
     assert groups, "DuckDB's hash has been mended: hash_text can be made simpler"
     left = [text for (group,) in groups for text in group[:-1]]
     right = [text for (group,) in groups for text in group[1:]]
@@ -127,7 +129,9 @@ def test_texts_that_duckdb_hashes_alike_differ(as_if_large):
 
 def test_books_that_do_not_balance_are_an_error(monkeypatch):
     whole = judge._open_rows
-    monkeypatch.setattr(judge, "_open_rows", lambda *given: judge.select(None, whole(*given), limit=1))
+    monkeypatch.setattr(
+        judge, "_open_rows", lambda *given: judge.select(None, whole(*given), limit=1)
+    )
     rows = [(n, "a") for n in range(9000)]
     write_csv("a.csv", [("id", "v"), *rows])
     write_csv("b.csv", [("id", "v"), *rows[5:]])
@@ -137,7 +141,9 @@ def test_books_that_do_not_balance_are_an_error(monkeypatch):
 
 def test_a_file_that_changes_while_it_is_read_is_an_error(monkeypatch):
     audit = judge._audit
-    monkeypatch.setattr(judge, "_audit", lambda counts: (audit(counts), write("b.csv", "id\n1\n2\n")))
+    monkeypatch.setattr(
+        judge, "_audit", lambda counts: (audit(counts), write("b.csv", "id\n1\n2\n"))
+    )
     with pytest.raises(TieoutError, match=r"b\.csv changed while it was read"):
         diff_texts("id\n1\n", "id\n1\n")
 

@@ -13,15 +13,46 @@ from support import outcomes, write, write_csv
 
 import tieout
 
-WORDS = ["a", "A", "a ", " a", "NULL", "x,y", 'say "hi"', '"', "two\nlines", "Łódź", "東京", "k;1", "'a"]
+WORDS = [
+    "a",
+    "A",
+    "a ",
+    " a",
+    "NULL",
+    "x,y",
+    'say "hi"',
+    '"',
+    "two\nlines",
+    "Łódź",
+    "東京",
+    "k;1",
+    "'a",
+]
 COLUMNS = {
-    "whole": (pa.int64(), lambda r: r.choice([0, -1, 7, 2**53, 2**53 + 1, -(2**63), r.randrange(10**6)])),
+    "whole": (
+        pa.int64(),
+        lambda r: r.choice([0, -1, 7, 2**53, 2**53 + 1, -(2**63), r.randrange(10**6)]),
+    ),
     "money": (pa.decimal128(18, 2), lambda r: Decimal(r.randrange(-(10**7), 10**7)).scaleb(-2)),
-    "wide": (pa.decimal128(38, 2), lambda r: Decimal(r.choice(["-0.01", "0.00", "1" * 25 + ".01", "1" * 25 + ".02"]))),
-    "real": (pa.float64(), lambda r: r.choice([0.0, -0.0, 0.1, 0.1 + 0.2, 0.3, 1e-7, 1e22, float("inf"), float("nan"), r.random()])),
+    "wide": (
+        pa.decimal128(38, 2),
+        lambda r: Decimal(r.choice(["-0.01", "0.00", "1" * 25 + ".01", "1" * 25 + ".02"])),
+    ),
+    "real": (
+        pa.float64(),
+        lambda r: r.choice(
+            [0.0, -0.0, 0.1, 0.1 + 0.2, 0.3, 1e-7, 1e22, float("inf"), float("nan"), r.random()]
+        ),
+    ),
     "word": (pa.string(), lambda r: r.choice(WORDS)),
     "day": (pa.date32(), lambda r: date(1960, 1, 1) + timedelta(r.randrange(30_000))),
-    "at": (pa.timestamp("us"), lambda r: datetime(1969, 12, 31) + timedelta(microseconds=r.choice([0, 1, 500_000, 86_400 * 10**6, r.randrange(10**15)]))),
+    "at": (
+        pa.timestamp("us"),
+        lambda r: (
+            datetime(1969, 12, 31)
+            + timedelta(microseconds=r.choice([0, 1, 500_000, 86_400 * 10**6, r.randrange(10**15)]))
+        ),
+    ),
     "flag": (pa.bool_(), lambda r: r.random() < 0.5),
 }
 
@@ -49,7 +80,9 @@ def as_german_csv(name, rows, names):
         if isinstance(cell, (Decimal, float)):
             return f"{cell:,}".translate(str.maketrans(",.", ".,"))
         if isinstance(cell, date):
-            return cell.strftime("%d.%m.%Y %H:%M:%S.%f" if isinstance(cell, datetime) else "%d.%m.%Y")
+            return cell.strftime(
+                "%d.%m.%Y %H:%M:%S.%f" if isinstance(cell, datetime) else "%d.%m.%Y"
+            )
         return str(cell).upper() if isinstance(cell, bool) else cell
 
     lines = [names, *([spelt(cell) for cell in row.values()] for row in rows)]
@@ -65,12 +98,22 @@ def as_json_lines(name, rows, names):
     return write(f"{name}.jsonl", "".join(lines))
 
 
-FORMATS = [(as_csv, as_csv), (as_parquet, as_parquet), (as_csv, as_parquet), (as_german_csv, as_csv), (as_arrow, as_german_csv), (as_json_lines, as_arrow)]
+FORMATS = [
+    (as_csv, as_csv),
+    (as_parquet, as_parquet),
+    (as_csv, as_parquet),
+    (as_german_csv, as_csv),
+    (as_arrow, as_german_csv),
+    (as_json_lines, as_arrow),
+]
 
 
 def compared(formats, source, target, **settings):
     names = list((source or target)[0])
-    sides = [save(name, rows, names) for save, name, rows in zip(formats, "ab", (source, target), strict=True)]
+    sides = [
+        save(name, rows, names)
+        for save, name, rows in zip(formats, "ab", (source, target), strict=True)
+    ]
     return tieout.diff(*sides, **settings)
 
 
@@ -81,7 +124,9 @@ def ids(table):
 @pytest.mark.parametrize("seed", range(12))
 def test_planted_differences_come_back_exactly(seed, at_any_size):
     random = Random(seed)
-    source = [{"id": n, **{name: random_cell(random, name) for name in COLUMNS}} for n in range(150)]
+    source = [
+        {"id": n, **{name: random_cell(random, name) for name in COLUMNS}} for n in range(150)
+    ]
     target = [dict(row) for row in source]
     changed = {name: set() for name in COLUMNS}
     for row in random.sample(target[5:140], 40):
@@ -115,7 +160,9 @@ def crowded(random, count):
 
 
 @pytest.mark.parametrize("key", [["id"], ["id", "word"], []], ids=str)
-@pytest.mark.parametrize("tolerance", [{}, {"money": "0.01"}, {"money": "0.02", "real": "1%"}], ids=str)
+@pytest.mark.parametrize(
+    "tolerance", [{}, {"money": "0.01"}, {"money": "0.02", "real": "1%"}], ids=str
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_repeated_keys_in_any_order_and_from_either_side(seed, key, tolerance, as_if_large):
     random = Random(f"{seed} {key} {tolerance}")
@@ -135,7 +182,9 @@ def test_repeated_keys_in_any_order_and_from_either_side(seed, key, tolerance, a
     matched, changed, only_here, only_there = outcomes(result)
     assert outcomes(mirrored) == [matched, changed, only_there, only_here]
     assert mirrored.columns == result.columns
-    assert repr(mirrored.target_only.drop("cause").to_pylist()) == repr(source_only.drop("cause").to_pylist())
+    assert repr(mirrored.target_only.drop("cause").to_pylist()) == repr(
+        source_only.drop("cause").to_pylist()
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -147,10 +196,16 @@ def test_tolerances_agree_with_exact_fractions(seed):
         value = Decimal(random.randrange(-(10**5), 10**5)).scaleb(random.choice([-4, -2, 0, 14]))
         bound = Decimal(tolerance.rstrip("%")) * (-value / 100 if "%" in tolerance else 1)
         source.append({"id": n, "v": f"{value:f}"})
-        target.append({"id": n, "v": f"{value + bound + random.choice([-1, 0, 0, 1]) * Decimal('1e-7'):f}"})
+        target.append(
+            {"id": n, "v": f"{value + bound + random.choice([-1, 0, 0, 1]) * Decimal('1e-7'):f}"}
+        )
 
     result = compared((as_csv, as_csv), source, target, key="id", tolerance={"v": tolerance})
 
-    beyond = [a["id"] for a, b in zip(source, target, strict=True) if not cells_agree(Decimal(a["v"]), Decimal(b["v"]), tolerance)]
+    beyond = [
+        a["id"]
+        for a, b in zip(source, target, strict=True)
+        if not cells_agree(Decimal(a["v"]), Decimal(b["v"]), tolerance)
+    ]
     assert 0 < len(beyond) < 300
     assert ids(result.mismatched) == beyond

@@ -66,11 +66,17 @@ class SparkEngine:
         paths = [str(path.absolute()) for path in scan.paths]
         if isinstance(scan, TextScan):
             schema = ",".join(f"c{n} string" for n in range(scan.width))
-            frame = self.session.read.csv(paths, schema, sep=scan.delimiter, escape='"', header=scan.has_header)
+            frame = self.session.read.csv(
+                paths, schema, sep=scan.delimiter, escape='"', header=scan.has_header
+            )
             return Relation(self.named(frame), ("",) * scan.width, (UNTYPED,) * scan.width)
         frame = self.session.read.parquet(*paths)
         by_position = frame.toDF(*(f"c{n}" for n in range(len(frame.columns))))
-        return Relation(self.named(by_position), tuple(frame.columns), tuple(TYPES[name] for _, name in frame.dtypes))
+        return Relation(
+            self.named(by_position),
+            tuple(frame.columns),
+            tuple(TYPES[name] for _, name in frame.dtypes),
+        )
 
     def named(self, frame):
         frame.createOrReplaceTempView(name := f"t{next(self.numbers)}")
@@ -114,30 +120,50 @@ def spark(tmp_path_factory):
 
 
 def typed():
-    rows = "select i id, (i * 1.5)::{} amount, date '2024-01-01' + i::int as day, 'n' || i as name from range({}) t(i)"
+    rows = (
+        "select i id, (i * 1.5)::{} amount, date '2024-01-01' + i::int as day, 'n' || i as name "
+        "from range({}) t(i)"
+    )
     source = write_query("a.parquet", rows.format("decimal(9,2)", "0, 40"))
-    changed = "case when id % 10 = 0 then amount * 100 when id = 7 then amount + 0.01 else amount end as amount"
-    target = write_query("b.parquet", f"select * replace ({changed}) from ({rows.format('double', '2, 43')})")
+    changed = (
+        "case when id % 10 = 0 then amount * 100 when id = 7 then amount + 0.01 else amount end "
+        "as amount"
+    )
+    target = write_query(
+        "b.parquet", f"select * replace ({changed}) from ({rows.format('double', '2, 43')})"
+    )
     return source, target, {"tolerance": {"amount": "0.02"}, "amount": "amount"}
 
 
 def untyped():
-    source = write("a.csv", "id;amount;day;name\n1;1.234,50;25.07.2024;a\n2;7,5;06.07.2024;b\n3;n/a;01.08.2024;c\n3;1,0;01.08.2024;c\n")
-    target = write("b.csv", "id,amount,day,name\n1,1234.5,2024-07-25,a\n2,7.50,2024-07-06,B\n3,1,2024-08-01,c\n4,1e+2,2024-08-02,d\n")
+    source = write(
+        "a.csv",
+        "id;amount;day;name\n1;1.234,50;25.07.2024;a\n2;7,5;06.07.2024;b\n3;n/a;01.08.2024;c\n3;1,0;01.08.2024;c\n",
+    )
+    target = write(
+        "b.csv",
+        "id,amount,day,name\n1,1234.5,2024-07-25,a\n2,7.50,2024-07-06,B\n3,1,2024-08-01,c\n4,1e+2,2024-08-02,d\n",
+    )
     return source, target, {"key": "id"}
 
 
 @pytest.mark.parametrize("inputs", [typed, untyped])
 def test_spark_reaches_the_same_result(inputs, spark, tmp_path):
     source, target, settings = inputs()
-    datasets = [open_files(tieout.File(path), spark, Context(tmp_path)) for path in (source, target)]
+    datasets = [
+        open_files(tieout.File(path), spark, Context(tmp_path)) for path in (source, target)
+    ]
 
     on_spark = check_rows("diff", RowsSpec.of(**settings), datasets, spark, lambda _step: None)
 
     on_duckdb = tieout.diff(source, target, **settings)
-    assert all(on_duckdb.counts[name] for name in ("matched", "mismatched", "source_only", "target_only"))
+    assert all(
+        on_duckdb.counts[name] for name in ("matched", "mismatched", "source_only", "target_only")
+    )
     assert on_spark.counts == on_duckdb.counts
     assert (list(on_spark.key), on_spark.columns) == (on_duckdb.key, on_duckdb.columns)
-    assert [(each.name, each.count, each.amount) for each in on_spark.causes] == [(each.name, each.count, each.amount) for each in on_duckdb.causes]
+    assert [(each.name, each.count, each.amount) for each in on_spark.causes] == [
+        (each.name, each.count, each.amount) for each in on_duckdb.causes
+    ]
     assert list(on_spark.notices) == on_duckdb.notices
     assert len(list(on_spark.tables["mismatched"].cells(100))) == on_spark.counts["mismatched"]

@@ -39,7 +39,11 @@ PAIRS = [
     ("time '08:30:00'", "time '08:30:00.000001'", False),
     ("interval 1 month", "interval 30 day", False),
     ("'123e4567-e89b-12d3-a456-426614174000'::uuid", "'123E4567E89B12D3A456426614174000'", True),
-    ("'00000000-0000-0001-0000-000000000002'::uuid", "'00000000-0000-0002-0000-000000000001'::uuid", False),
+    (
+        "'00000000-0000-0001-0000-000000000002'::uuid",
+        "'00000000-0000-0002-0000-000000000001'::uuid",
+        False,
+    ),
     ("'ab'::blob", "'ab'", True),
     ("'\\x00'::blob", "''::blob", False),
     ("'b'::enum('a', 'b')", "'b'::enum('b', 'z')", True),
@@ -52,14 +56,21 @@ PAIRS = [
     ("{a: null::int}", "null::struct(a int)", False),
     ("map {'a': 1, 'b': 2}", "map {'b': 2, 'a': 1}", True),
     ("map {'a': 1, 'b': 2}", "map {'a': 2, 'b': 1}", False),
-    ("{a: [0.10::decimal(5,2)], d: date '2024-01-01'}", """'{"d": "2024-01-01", "a": [0.1]}'::json""", True),
+    (
+        "{a: [0.10::decimal(5,2)], d: date '2024-01-01'}",
+        """'{"d": "2024-01-01", "a": [0.1]}'::json""",
+        True,
+    ),
     ("[(-0.01)::decimal(38,2)]", "[0::decimal(38,2)]", False),
 ]
 
 
 @pytest.mark.parametrize(("left", "right", "is_equal"), PAIRS)
 def test_pair_of_values(left, right, is_equal):
-    source, target = write_query("a.parquet", f"select 1 id, {left} v"), write_query("b.parquet", f"select 1 id, {right} v")
+    source, target = (
+        write_query("a.parquet", f"select 1 id, {left} v"),
+        write_query("b.parquet", f"select 1 id, {right} v"),
+    )
     assert tieout.diff(source, target, key="id").ok == is_equal
     assert tieout.diff(target, source, key="v").ok == is_equal
 
@@ -73,7 +84,11 @@ def test_pair_of_values(left, right, is_equal):
         ("0.1::double", ["0.1", "0.10", "1e-01"], ["0.10000000000000001"]),
         ("null::integer", [""], ["x", "0", "99999999999", "0.5"]),
         ("date '2024-01-02'", ["2024-01-02", "2024-01-02 00:00:00"], ["2024-01-02 08:00:00"]),
-        ("timestamp '2024-01-02 03:04:05'", ["2024-01-02T03:04:05"], ["2024-01-02 03:04:05.0000001", "2024-01-02 03:04:05+01"]),
+        (
+            "timestamp '2024-01-02 03:04:05'",
+            ["2024-01-02T03:04:05"],
+            ["2024-01-02 03:04:05.0000001", "2024-01-02 03:04:05+01"],
+        ),
         ("true", ["TRUE"], ["yes", "false"]),
         ("''", [""], [" "]),
     ],
@@ -82,10 +97,14 @@ def test_text_against_a_typed_value(value, equal, unequal, at_any_size):
     cells = [equal[0]] * 30 + equal + unequal
     source = write_csv("a.csv", [("id", "v"), *enumerate(cells)])
     target = write_query("b.parquet", f"select i id, {value} v from range({len(cells)}) t(i)")
-    assert differing(tieout.diff(source, target, key="id")) == list(range(len(cells) - len(unequal), len(cells)))
+    assert differing(tieout.diff(source, target, key="id")) == list(
+        range(len(cells) - len(unequal), len(cells))
+    )
 
 
-@pytest.mark.parametrize(("floats", "bits"), [(np.float16, np.uint16), (np.float32, np.uint32), (np.float64, np.uint64)])
+@pytest.mark.parametrize(
+    ("floats", "bits"), [(np.float16, np.uint16), (np.float32, np.uint32), (np.float64, np.uint64)]
+)
 def test_a_float_stands_for_its_shortest_spelling(floats, bits):
     values = np.random.default_rng(1).integers(0, np.iinfo(bits).max, 3000, bits).view(floats)
     values = values[np.isfinite(values) & (np.abs(values) >= np.finfo(floats).tiny)]
@@ -98,7 +117,9 @@ def test_a_float_stands_for_its_shortest_spelling(floats, bits):
 WIDE = "1" * 45
 NARROWLY_APART = {
     "decimal256": [pa.array([Decimal(f"{WIDE}.0{n}")], pa.decimal256(50, 2)) for n in (1, 2)],
-    "nested decimal256": [pa.array([[Decimal(f"{WIDE}.0{n}")]], pa.list_(pa.decimal256(50, 2))) for n in (1, 2)],
+    "nested decimal256": [
+        pa.array([[Decimal(f"{WIDE}.0{n}")]], pa.list_(pa.decimal256(50, 2))) for n in (1, 2)
+    ],
     "zoned nanoseconds": [pa.array([n], pa.timestamp("ns", "Asia/Tokyo")) for n in (1, 2)],
     "time of day": [pa.array([n], pa.time64("ns")) for n in (1, 2)],
     "duration": [pa.array([n], pa.duration("ns")) for n in (1, 2)],
@@ -116,13 +137,18 @@ def test_nothing_is_rounded_on_the_way_in(arrays):
 
 
 def test_durations_equal_across_units():
-    source, target = (pa.table({"v": pa.array([timedelta(seconds=90)], pa.duration(unit))}) for unit in ("s", "ns"))
+    source, target = (
+        pa.table({"v": pa.array([timedelta(seconds=90)], pa.duration(unit))})
+        for unit in ("s", "ns")
+    )
     assert tieout.diff(source, target).ok
 
 
 def test_int96_keeps_nanoseconds_and_far_years():
     def written(name, array):
-        pq.write_table(pa.table({"id": [1], "v": array}), name, use_deprecated_int96_timestamps=True)
+        pq.write_table(
+            pa.table({"id": [1], "v": array}), name, use_deprecated_int96_timestamps=True
+        )
         return name
 
     one, two = (written(f"{n}.parquet", pa.array([n], pa.timestamp("ns"))) for n in (1, 2))

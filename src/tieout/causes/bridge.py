@@ -65,7 +65,7 @@ def totals(engine: Engine, plan: Plan) -> Totals | None:
             f"--amount needs numbers, but '{pair.name}' holds {pair.rule.kind}. If it is numbers, "
             f"use --as {pair.name}=number."
         )
-    if len(signs := frozenset().union(*(side.number.currencies for side in pair.rule.sides))) > 1:
+    if len(signs := pair.rule.currencies) > 1:
         raise TieoutError(
             f"'{pair.name}' holds several currencies, which cannot be summed. Leave out --amount, "
             "or compare each apart.",

@@ -1,9 +1,9 @@
 """Finds why cells differ: takes the signature that explains the most, removes it, and repeats."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tieout.causes.findings import Finding, sampled
 from tieout.causes.patterns import NEAR_MISS, Pattern, Proof, exact_cell, patterns, recoding
@@ -33,7 +33,7 @@ from tieout.values.rules import SOURCE, Verdict
 from tieout.values.tolerance import decimal_places
 from tieout.values.types import Kind
 
-_CELLS_TO_SEARCH = 100_000
+_CELLS_TO_SEARCH = 60_000
 """Causes are looked for in this many cells, shared among the columns, and then applied to all."""
 _FEWEST_PER_COLUMN = 2_000
 _MOST_PER_COLUMN = 12
@@ -203,7 +203,7 @@ class _Search:
             sizes = [*counts.values(), 0]
             return any(
                 count >= size >= max(3 * below, min(count, _ENOUGH))
-                for size, below in itertools.pairwise(sizes)
+                for size, below in pairwise(sizes[: _LEADERS + 1])
             )
         # Where a column has many values, a few of them lack exceptions by chance.
         if 100 * count < self._total:

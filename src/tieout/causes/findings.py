@@ -1,12 +1,13 @@
 """What the searches for causes give back, and what they share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
 from tieout.checks.rows.plan import SIDES, Plan
 from tieout.sql import Sql, as_text, call, case, equal, is_null, literal, modulo
 from tieout.values.rules import Rule
+from tieout.values.types import Kind
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,9 @@ def sampled(plan: Plan, rows: int, most: int) -> Sql:
     """Picks about `most` of some judged rows, the same ones at every run."""
     if rows <= most:
         return literal(True)
-    pairs = plan.pairs[:8] + plan.keys[:4]
-    cells: Iterator[Sql] = (
-        pair.judged(side) for pair in pairs if pair.rule.kind != "json" for side in SIDES
-    )
+    # The first value keeps the many rows of one repeated key from all going the same way.
+    pairs = [pair for pair in (*plan.keys[:4], *plan.values[:1]) if pair.rule.kind is not Kind.JSON]
+    cells = [pair.judged(side) for pair in pairs for side in SIDES]
     return equal(modulo(call("hash_fixed", 1, *cells), -(-rows // most)), 0)
 
 

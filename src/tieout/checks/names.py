@@ -7,6 +7,9 @@ from fnmatch import fnmatchcase
 from tieout.datasets.base import Dataset
 from tieout.datasets.heading import folded
 from tieout.errors import TieoutError, listed, suggestion
+from tieout.spec.checks import CheckSpec, IfPresent
+from tieout.values.decide import Wishes
+from tieout.values.types import Kind
 
 
 def position_of(name: str, names: Sequence[str]) -> int | None:
@@ -36,7 +39,9 @@ def split(given: Iterable[str], known: Sequence[str]) -> list[str]:
     return [
         part
         for name in given
-        for part in ([name] if name in known else map(str.strip, name.split(",")))
+        for part in (
+            [name] if name in known else (type(name)(each.strip()) for each in name.split(","))
+        )
         if part
     ]
 
@@ -47,10 +52,54 @@ def matching(pattern: str, names: Sequence[str]) -> set[int]:
     return {n for n, name in enumerate(names) if fnmatchcase(name.casefold(), pattern.casefold())}
 
 
+def require_known(spec: CheckSpec, datasets: Sequence[Dataset]) -> None:
+    """Every column that the shared settings name must be in some dataset."""
+    every = list(dict.fromkeys(name for each in datasets for name in each.relation.names))
+    settings = {
+        "--mask": split(spec.mask, every),
+        "--as": spec.as_,
+        "--decimal": spec.decimal,
+        "--date-order": spec.date_order,
+    }
+    for setting, given in settings.items():
+        for name in given:
+            if not isinstance(name, IfPresent) and not any(
+                matching(name, each.relation.names) for each in datasets
+            ):
+                raise missing(name, "the data", every, setting)
+
+
+def wishes(spec: CheckSpec, known_as: Sequence[str]) -> Wishes:
+    """What the shared settings ask of a column with these names."""
+
+    def stated(by_column: Mapping[str, str]) -> str | None:
+        found = (
+            value
+            for name, value in by_column.items()
+            if any(folded(name) == folded(each) for each in known_as)
+        )
+        return next(found, by_column.get("*"))
+
+    kind = stated(spec.as_)
+    return Wishes(
+        kind=Kind(kind) if kind else None,
+        trim=spec.trim,
+        ignore_case=spec.ignore_case,
+        timezone=spec.timezone,
+        decimal=stated(spec.decimal),
+        date_order=stated(spec.date_order),
+    )
+
+
 def pair(source: Dataset, target: Dataset, mapping: Mapping[str, str]) -> dict[int, int]:
     """The target position of each source position that has one."""
     pairs: dict[int, int] = {}
     for left, right in mapping.items():
+        if isinstance(left, IfPresent) and None in (
+            position_of(left, source.relation.names),
+            position_of(right, target.relation.names),
+        ):
+            continue
         position = require(right, target, "--map")
         if position in pairs.values():
             raise TieoutError(f"--map pairs '{right}' with two columns. Keep one.")

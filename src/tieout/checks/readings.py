@@ -1,13 +1,13 @@
 """Gives columns their rules: profiles them in SQL, on a sample where that settles it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine, cell
-from tieout.sql import Sql, count_rows, select
+from tieout.sql import Sql, any_of, column, count_rows, not_null, select
 from tieout.values import profile
-from tieout.values.decide import Wishes, decide
+from tieout.values.decide import Wishes, decide, is_misled
 from tieout.values.profile import Profile
 from tieout.values.rules import Rule
 from tieout.values.spelling import Ambiguous, Assumption, Side
@@ -15,6 +15,7 @@ from tieout.values.types import Kind
 
 SAMPLE_CELLS = 50_000
 SAMPLE_ROWS = (1_000, 10_000)
+_CELLS_TO_DOUBT_BY = 5_000
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,12 @@ class Readings:
     def __init__(
         self, engine: Engine, datasets: Sequence[Dataset], columns: Sequence[Wanted]
     ) -> None:
-        self._engine, self._datasets, self._columns = engine, datasets, columns
+        self._engine, self._datasets = engine, datasets
+        self._columns = columns = [self._with_stated_kind(each) for each in columns]
         self.samples = [self._sample(dataset) for dataset in datasets]
         self._profiles: list[dict[int, Profile]] = [{} for _ in datasets]
         self._whole_files = [Profile()] * len(datasets)
-        spelt = [n for n, column in enumerate(columns) if self._needs_profile(column)]
+        spelt = [n for n, each in enumerate(columns) if self._needs_profile(each)]
         self._profile(spelt, [sample.rows for sample in self.samples])
         self.guessed = set() if all(each.is_whole for each in self.samples) else set(spelt)
         """The columns whose rule rests on a sample."""
@@ -59,10 +61,33 @@ class Readings:
         notices = [each.notice for _, assumptions in decided for each in assumptions]
         return [rule for rule, _ in decided], list(dict.fromkeys(notices))
 
+    def rule(self, number: int, *, is_summed: bool = False) -> Rule:
+        if number in self.guessed and self._is_doubtful(number):
+            self.read_whole([number])
+        return self._decide(number, is_summed)[0]
+
+    def is_stated(self, number: int) -> bool:
+        return self._columns[number].wishes.kind is not None
+
+    def is_blank(self, number: int) -> bool:
+        """Whether the sample shows no cell to judge a column by."""
+        found = zip(self._profiles, self._columns[number].positions, strict=True)
+        return number in self.guessed and not any(
+            each.get(at, Profile()).cells for each, at in found
+        )
+
     def read_whole(self, columns: Iterable[int]) -> None:
         if numbers := sorted(columns):
             self._profile(numbers, [self.rows(side) for side in range(len(self._datasets))])
             self.guessed -= set(numbers)
+
+    def _with_stated_kind(self, wanted: Wanted) -> Wanted:
+        sides = zip(self._datasets, wanted.positions, strict=True)
+        stated = [
+            wanted.wishes.kind,
+            *(each.kinds.get(each.relation.names[at]) for each, at in sides),
+        ]
+        return replace(wanted, wishes=replace(wanted.wishes, kind=next(filter(None, stated), None)))
 
     def _sample(self, dataset: Dataset) -> Sample:
         fewest, most = SAMPLE_ROWS
@@ -71,13 +96,13 @@ class Readings:
         [(count,)] = self._engine.rows(select([count_rows()], rows))
         return Sample(rows, count, count <= size)
 
-    def _needs_profile(self, column: Wanted) -> bool:
+    def _needs_profile(self, wanted: Wanted) -> bool:
         types = [
             each.relation.types[at]
-            for each, at in zip(self._datasets, column.positions, strict=True)
+            for each, at in zip(self._datasets, wanted.positions, strict=True)
         ]
         declared = {each.kind for each in types} - {Kind.UNTYPED, Kind.NULL}
-        could_be = {column.wishes.kind} if column.wishes.kind else declared or {Kind.NUMBER}
+        could_be = {wanted.wishes.kind} if wanted.wishes.kind else declared or {Kind.NUMBER}
         return any(each.is_text for each in types) and bool(could_be & {Kind.NUMBER, Kind.DATE})
 
     def _profile(self, numbers: Sequence[int], sources: Sequence[Sql]) -> None:
@@ -96,10 +121,10 @@ class Readings:
         except Ambiguous:
             return True
 
-    def _decide(self, number: int) -> tuple[Rule, list[Assumption]]:
-        column = self._columns[number]
+    def _decide(self, number: int, is_summed: bool = False) -> tuple[Rule, list[Assumption]]:
+        wanted = self._columns[number]
         sides = []
-        for side, (dataset, at) in enumerate(zip(self._datasets, column.positions, strict=True)):
+        for side, (dataset, at) in enumerate(zip(self._datasets, wanted.positions, strict=True)):
             name = dataset.relation.names[at]
             sides.append(
                 Side(
@@ -111,4 +136,29 @@ class Readings:
                     dataset.date_order.get(name, dataset.date_order.get("*")),
                 )
             )
-        return decide(column.name, sides, column.wishes)
+        wishes = replace(wanted.wishes, is_summed=True) if is_summed else wanted.wishes
+        return decide(wanted.name, sides, wishes)
+
+
+def casts_doubt(engine: Engine, rule: Rule, unread: Sequence[Sql], source: Sql, where: Sql) -> bool:
+    """Whether cells that a rule could not read, and that made a difference, show it was misled."""
+    cells = {f"c{n}": each for n, each in enumerate(unread)}
+    names = list(map(column, cells))
+    some = select(
+        None,
+        select(cells, source, where=where),
+        where=any_of(map(not_null, names)),
+        limit=_CELLS_TO_DOUBT_BY,
+    )
+    found = profile.profiles(engine.rows(profile.query(names, some)), len(names))
+    return any(is_misled(rule, each) for each in found)
+
+
+def read_alike(rules: Sequence[Rule], others: Sequence[Rule]) -> bool:
+    return all(
+        replace(a, spelt_alike=b.spelt_alike) == b for a, b in zip(rules, others, strict=True)
+    )
+
+
+def text_key_notice(name: str) -> str:
+    return f"The key '{name}' is compared as text: by value, two keys of one side would be one."

@@ -52,11 +52,13 @@ class SqlTable:
     make_outputs: Callable[[], Sequence[Output]]
     order_by: Callable[[], Sequence[Sql]]
     where: Sql | None = None
+    with_arrays: "SqlTable | None" = None
+    """The same rows with more columns, for the formats that can hold arrays."""
 
     @cached_property
     def _outputs(self) -> Sequence[Output]:
         outputs = self.make_outputs()
-        names = _distinct(each.field.name for each in outputs)
+        names = distinct_names(each.field.name for each in outputs)
         return [
             replace(each, field=replace(each.field, name=name))
             for each, name in zip(outputs, names, strict=True)
@@ -89,11 +91,17 @@ class SqlTable:
         for row in rows:
             yield list(map(Cell, row[::3], row[1::3], map(bool, row[2::3])))
 
-    def to_arrow(self) -> "pa.Table":
-        columns = {each.field.name: each.stored for each in self._outputs}
-        return self.engine.batches(self._query(columns)).read_all()
+    def batches(self) -> "pa.RecordBatchReader":
+        if self.with_arrays is not None:
+            return self.with_arrays.batches()
+        return self.engine.batches(
+            self._query({each.field.name: each.stored for each in self._outputs})
+        )
 
     def write(self, path: Path, file_format: str) -> None:
+        if self.with_arrays is not None and file_format != "csv":
+            self.with_arrays.write(path, file_format)
+            return
         columns = {each.field.name: each.stored for each in self._outputs}
         if file_format == "csv":
             columns = {
@@ -125,7 +133,7 @@ def _inert(text: Sql) -> Sql:
     return case((is_formula, call("concat", "'", text)), otherwise=text)
 
 
-def _distinct(names: Iterable[str]) -> list[str]:
+def distinct_names(names: Iterable[str]) -> list[str]:
     """Ignoring case, as most readers of the table will."""
     taken: set[str] = set()
     result = []

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING
 from tieout.errors import TieoutError
 
 if TYPE_CHECKING:
+    from argparse import _ActionsContainer
+
     from tieout.result import CheckResult
     from tieout.runner.workspace import Workspace
 
 
 def declare(command: ArgumentParser) -> None:
-    add = command.add_argument_group("output and resources").add_argument
+    group = command.add_argument_group("output and resources")
+    add = group.add_argument
     add(
         "--out",
         "-o",
@@ -30,7 +33,11 @@ def declare(command: ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="use the disk past this much memory, such as 1GB")
     add("--engine", choices=["duckdb"], help="what runs the SQL")
     add("--show-sql", action="store_true", help="print each statement on standard error")
-    add("--debug", action="store_true", help="show the traceback of an error")
+    declare_debug(group)
+
+
+def declare_debug(command: "_ActionsContainer") -> None:
+    command.add_argument("--debug", action="store_true", help="show the traceback of an error")
 
 
 def run(
@@ -55,15 +62,30 @@ def run(
             written = [each for path in given.out for each in files.write(results, path)]
             report = _as_json(results) if given.json else _for_people(results, written)
     except Exception as error:
-        message = complain(error, given.debug)
+        message = _complain(error, given.debug)
         if given.json:
-            _print(_as_json([failure(name, kind, message)]))
+            show(_as_json([failure(name, kind, message)]))
         return 2
-    _print(report)
+    show(report)
     return worst(results).exit_code
 
 
-def complain(error: Exception, debug: bool = False) -> str:
+def say(given: Namespace, work: "Callable[[Workspace], str]") -> int:
+    """For a command that reaches no verdict: prints what `work` says."""
+    from tieout.cli.progress import Progress
+    from tieout.runner.workspace import Workspace
+
+    try:
+        with Progress() as progress, Workspace(progress=progress) as workspace:
+            said = work(workspace)
+    except Exception as error:
+        _complain(error, given.debug)
+        return 2
+    show(said + "\n")
+    return 0
+
+
+def _complain(error: Exception, debug: bool) -> str:
     from tieout.reports.words import visible
     from tieout.runner.workspace import explained
 
@@ -117,7 +139,7 @@ def _for_people(results: "Sequence[CheckResult]", written: Sequence[Path]) -> st
     return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
 
 
-def _print(text: str) -> None:
+def show(text: str) -> None:
     try:
         print(text, end="", flush=True)
     except BrokenPipeError:

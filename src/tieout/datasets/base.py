@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tieout.engines.base import Engine, Relation, Scan
+from tieout.engines.base import Engine, Relation, Scan, TextScan
 from tieout.errors import TieoutError
 from tieout.result import Input
 from tieout.sql import cast, select
@@ -99,6 +99,10 @@ class Dataset:
     parts: tuple[Part, ...] = ()
     decimal: Mapping[str, str] = field(default_factory=dict)
     date_order: Mapping[str, str] = field(default_factory=dict)
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    """Those that a project states for some columns."""
+    origins: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For a derived column, the columns that it is made from."""
     records: Verbatim | None = None
     read_carefully: "Callable[[], Dataset] | None" = None
     """Opens text again, slowly, where the engine found it less regular than its start."""
@@ -115,6 +119,13 @@ class Dataset:
             self,
             relation=Relation(engine.view(nothing), names, (ColumnType(Kind.NULL),) * len(names)),
         )
+
+    def origins_of(self, name: str) -> frozenset[str]:
+        return self.origins.get(name, frozenset()) | {name}
+
+    def is_read_from(self, path: Path | None) -> bool:
+        scans = (part.scan for part in self.parts if isinstance(part.scan, TextScan))
+        return any(each.absolute() == path for scan in scans for each in scan.paths)
 
     def as_input(self, role: str, rows: int) -> Input:
         return Input(

@@ -70,7 +70,7 @@ def open_files(
             decimal=spec.decimal,
             date_order=spec.date_order,
             read_carefully=partial(opened, replace(context, careful=True))
-            if file_format == "csv"
+            if file_format == "csv" and not context.careful
             else None,
         )
 

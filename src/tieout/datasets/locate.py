@@ -93,6 +93,13 @@ def format_of(file: File) -> str:
     return next((name for mark, name in _FORMAT_BY_START.items() if start.startswith(mark)), "csv")
 
 
+def looks_like_data(path: Path) -> bool:
+    return any(
+        each in (*_FORMAT_BY_ENDING, ".xls", ".txt")
+        for each in Path(path.name.lower()).suffixes[-2:]
+    )
+
+
 def refuse_bomb(label: str, packed: int, unpacked: int) -> None:
     if unpacked > max(ALWAYS_UNPACKS_TO, packed * MAX_PACKING_RATIO):
         raise TieoutError(

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from tieout.errors import TieoutError
-from tieout.sql import Sql, column
+from tieout.sql import Sql, call, column
 from tieout.values.types import ColumnType
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_RECORD_BYTES = 8 * 2**20
+UNFIT_MARK = "\x1e"
 
 Functions = Mapping[str, str | Callable[..., str]]
 """How an engine spells each function that engines do not share: a template or a builder."""
@@ -47,7 +48,14 @@ class ArrowScan:
     """A stream is otherwise staged, so that it can be read again."""
 
 
-Scan = TextScan | ParquetScan | ArrowScan
+@dataclass(frozen=True)
+class QueryScan:
+    """A query of relations that the engine already has."""
+
+    query: Sql
+
+
+Scan = TextScan | ParquetScan | ArrowScan | QueryScan
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,19 @@ def cell(position: int, table: str | None = None) -> Sql:
 
 class IrregularText(TieoutError):
     """A text file is not as its scan describes it. A slower, careful reading may still work."""
+
+    def __init__(self, said: str, path: Path | None) -> None:
+        super().__init__("A text file could not be read.", excerpt=said)
+        self.path = path
+
+
+class UnfitCell(TieoutError):
+    """A query met a cell that it was told to stop at."""
+
+
+def unfit(message: str, text: Sql) -> Sql:
+    """Stops the query with an `UnfitCell`, if it is ever evaluated."""
+    return call("fail", call("concat", f"{UNFIT_MARK}{message}{UNFIT_MARK}", text, UNFIT_MARK))
 
 
 class NeedsArrow(TieoutError):

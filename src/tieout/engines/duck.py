@@ -1,5 +1,6 @@
 """The DuckDB engine: in this process, spilling to a folder when memory runs short."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +11,16 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from tieout.engines import duck_scans
-from tieout.engines.base import ArrowScan, IrregularText, Relation, Scan, TextScan
+from tieout.engines.base import (
+    UNFIT_MARK,
+    ArrowScan,
+    IrregularText,
+    QueryScan,
+    Relation,
+    Scan,
+    TextScan,
+    UnfitCell,
+)
 from tieout.engines.duck_functions import FUNCTIONS
 from tieout.engines.render import renderer
 from tieout.errors import TieoutError
@@ -51,15 +61,21 @@ class DuckEngine:
         self._on_sql = on_sql
         self._in_memory: dict[str, object] = {}
 
-    def close(self) -> None:
+    def interrupt(self) -> None:
+        """Stop the queries that other threads are running."""
         for cursor in self._cursors:
             cursor.interrupt()
+
+    def close(self) -> None:
+        self._cursors.clear()
         self._database.close()
 
     def attach(self, scan: Scan) -> Relation:
         if isinstance(scan, TextScan):
             source = self._create("VIEW", f"FROM {duck_scans.text_reader(scan)}")
             return Relation(source, ("",) * scan.width, (UNTYPED,) * scan.width)
+        if isinstance(scan, QueryScan):
+            return self._typed("VIEW", f"({render(scan.query)})")
         if not isinstance(scan, ArrowScan):
             return self._typed("VIEW", duck_scans.parquet_reader(scan, self._fetch))
         name = f"arrow_{next(self._numbers)}"
@@ -157,9 +173,18 @@ def _explained() -> Iterator[None]:
             f"at a larger disk. {str(error).splitlines()[0]}"
         ) from error
     except duckdb.Error as error:
+        if len(marked := str(error).split(UNFIT_MARK)) > 3 and "Invalid Input" in marked[0]:
+            raise UnfitCell(marked[1], excerpt=marked[2] or None) from None
         said = str(error).split("\n\n")[0]
-        if "CSV" in said:
-            raise IrregularText("A text file could not be read.", excerpt=said) from error
+        if isinstance(error, duckdb.OutOfRangeException):
+            raise TieoutError(
+                "A number overflows the 38 digits that can be kept exactly, or its own type. "
+                "Cast it to a wider one, or scale it down.",
+                excerpt=said,
+            ) from error
+        if isinstance(error, duckdb.InvalidInputException) and "CSV" in said:
+            file = re.search(r"^ *file = (.*)$", str(error), re.MULTILINE)
+            raise IrregularText(said, Path(file[1]) if file else None) from error
         raise TieoutError("The data could not be read or compared.", excerpt=said) from error
     except RuntimeError as error:
         if "interrupted" in str(error):

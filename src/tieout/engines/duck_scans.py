@@ -78,7 +78,8 @@ def exact_column(name: str, found: DuckDBPyType) -> tuple[str, ColumnType]:
     """How to select a column, and its type then. What we have no rule for becomes text."""
     if str(found) == _INT96:
         return f"{name}.date || ' ' || {name}.time", ColumnType(Kind.DATE)
-    column_type = _column_type(found)
+    # Sums come as HUGEINT, which Parquet and Arrow have no exact type for.
+    column_type = decimal_type(MAX_DIGITS, 0) if found.id == "hugeint" else _column_type(found)
     if column_type.parts or str(found) == column_type.stored_as or column_type.is_zoned:
         return name, column_type
     if found.id == "variant":

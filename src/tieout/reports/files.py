@@ -1,10 +1,12 @@
 """Writes results to a file, in the format that its ending names. It is whole or not there."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from urllib.parse import quote
 
 from tieout.errors import TieoutError, listed
 from tieout.result import CheckResult
@@ -40,21 +42,23 @@ def write(results: Sequence[CheckResult], path: Path) -> list[Path]:
     refuse_unwritable(path, inputs)
     ending = path.suffix.lower()
     if ending in _REPORTS:
-        _replace(path, partial(import_module(f"tieout.reports.{_REPORTS[ending]}").write, results))
+        write_whole(
+            path, partial(import_module(f"tieout.reports.{_REPORTS[ending]}").write, results)
+        )
         return [path]
     written = []
     for result in results:
-        if result.export is not None:
-            name = "".join(c if c.isalnum() or c in "-_" else f"%{ord(c):02X}" for c in result.name)
-            own = path if len(results) == 1 else path.with_suffix(f".{name}{path.suffix}")
+        for suffix, table in result.exports.items():
+            parts = [quote(result.name, safe=" ")] * (len(results) > 1) + [suffix] * bool(suffix)
+            own = path.with_suffix("".join(f".{part}" for part in parts) + path.suffix)
             refuse_unwritable(own, inputs)
-            _replace(own, partial(result.export.write, file_format=_TABLES[ending]))
+            write_whole(own, partial(table.write, file_format=_TABLES[ending]))
             written.append(own)
     return written
 
 
-def _replace(path: Path, fill: Callable[[Path], None]) -> None:
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
+def write_whole(path: Path, fill: Callable[[Path], object]) -> None:
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.part")
     try:
         unfinished.touch()
         fill(unfinished)

@@ -6,9 +6,9 @@ from tieout.checks.rows.check import check_rows
 from tieout.checks.rows.plan import SIDE_NAMES
 from tieout.datasets.base import Context, Dataset
 from tieout.datasets.files import open_files
-from tieout.engines.base import IrregularText
 from tieout.errors import TieoutError
 from tieout.result import CheckResult
+from tieout.runner.guarded import guarded
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import RowsSpec
 from tieout.spec.files import FileSpec
@@ -23,29 +23,16 @@ def diff(workspace: Workspace, source: object, target: object, spec: RowsSpec) -
     if all(isinstance(side, FileSpec) and side.file == "-" for side in sides):
         raise TieoutError("Only one side can be standard input. Give the other as a path.")
     context = Context(workspace.folder, spec.named_columns())
-    try:
-        workspace.progress("Opening the inputs")
-        datasets = [
+    workspace.progress("Opening the inputs")
+    return guarded(
+        workspace,
+        spec,
+        lambda: [
             _open(side, role, workspace, context)
             for side, role in zip(sides, SIDE_NAMES, strict=True)
-        ]
-        datasets = [
-            each.shaped_like(other, workspace.engine)
-            for each, other in zip(datasets, reversed(datasets), strict=True)
-        ]
-        try:
-            result = check_rows("diff", spec, datasets, workspace.engine, workspace.progress)
-        except IrregularText:
-            workspace.progress("Reading an irregular file line by line")
-            datasets = [each.read_carefully() if each.read_carefully else each for each in datasets]
-            result = check_rows("diff", spec, datasets, workspace.engine, workspace.progress)
-        for dataset in datasets:
-            dataset.confirm_unchanged()
-    except TieoutError as error:
-        if spec.mask:
-            raise TieoutError(error.message) from None
-        raise
-    return result
+        ],
+        lambda datasets: check_rows("diff", spec, datasets, workspace.engine, workspace.progress),
+    )
 
 
 def _open(side: object, role: str, workspace: Workspace, context: Context) -> Dataset:

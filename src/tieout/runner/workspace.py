@@ -28,7 +28,13 @@ class Workspace:
         limit = None if memory is None else _bytes(memory)
         self.folder = Path(tempfile.mkdtemp(prefix="tieout-"))
         self.progress = progress
-        self.engine = DuckEngine(self.folder / "spill", limit, on_sql)
+        self.redact: Callable[[str], str] = str
+        """Takes secrets out of the SQL that is shown."""
+        self.engine = DuckEngine(
+            self.folder / "spill",
+            limit,
+            on_sql and (lambda statement: on_sql(self.redact(statement))),
+        )
         # Tied to the engine, which every table of a result holds on to.
         self._remove = weakref.finalize(self.engine, shutil.rmtree, self.folder, ignore_errors=True)
 

@@ -1,6 +1,6 @@
 """The settings that every kind of check shares, and those of a rows check."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -9,6 +9,12 @@ from tieout.spec.fields import NAME, TEXT, Model, Names, Parsed, by_name, choice
 from tieout.spec.files import DATE_ORDER, DECIMAL, for_columns
 
 KIND = choice("text", "number", "date", "json", "uuid")
+
+
+class IfPresent(str):
+    """The name of a column that a check need not have, since it comes from a project's defaults."""
+
+    __slots__ = ()
 
 
 def _timezone(value: object) -> str:
@@ -40,10 +46,23 @@ class CheckSpec(Model):
     """Only warn up to this many invalid records, or this percentage."""
     mask: Names = ()
     """Columns whose values appear in no output."""
+    allow_empty: bool = False
+    """Let a project's check pass when its datasets have no rows at all."""
+
+    @property
+    def datasets(self) -> list[tuple[str, str]]:
+        """The datasets that it reads in a project, each after the setting that names it."""
+        raise NotImplementedError
+
+    def named_columns(self) -> frozenset[str]:
+        """Every name that a setting mentions: a first line that holds one is a header."""
+        return frozenset({*self.mask, *self.as_})
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowsSpec(CheckSpec):
+    source: Annotated[str, NAME] = ""
+    target: Annotated[str, NAME] = ""
     key: Names = ()
     """The columns that identify a row. By default they are found."""
     no_key: bool = False
@@ -59,8 +78,16 @@ class RowsSpec(CheckSpec):
     amount: Annotated[str | None, NAME] = None
     """The column whose total the causes account for."""
 
+    @property
+    def datasets(self) -> list[tuple[str, str]]:
+        return [("source", self.source), ("target", self.target)]
+
+    def mistakes(self) -> Iterator[tuple[str, str]]:
+        yield from ((setting, "this is missing") for setting, name in self.datasets if not name)
+        if self.key and self.no_key:
+            yield "no_key", "this contradicts key. Keep one"
+
     def named_columns(self) -> frozenset[str]:
-        """Every name that a setting mentions: a first line that holds one is a header."""
-        given = [*self.key, *self.columns, *self.ignore, *self.mask, *self.tolerance, *self.as_]
+        given = [*super().named_columns(), *self.key, *self.columns, *self.ignore, *self.tolerance]
         given += [*self.map, *self.map.values(), self.amount or ""]
         return frozenset(part for name in given for part in (name, *name.split(",")) if part)

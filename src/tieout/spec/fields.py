@@ -4,7 +4,7 @@ The models are plain dataclasses so that `tieout diff` need not import pydantic.
 `Parsed` goes through the same function whether it comes from a flag, from Python or from YAML.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, ClassVar, Self
 
@@ -31,12 +31,48 @@ class Parsed:
         return dict(self.schema)
 
 
+@dataclass(frozen=True, eq=False)
+class Shorthand:
+    """Marks a model that may be given as just the value of one of its settings."""
+
+    setting: str
+    schema: JsonSchema
+
+    def __get_pydantic_core_schema__(self, source: object, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_before_validator_function(
+            lambda given: given if isinstance(given, dict) else {self.setting: given},
+            handler(source),
+        )
+
+    def __get_pydantic_json_schema__(self, schema: object, handler: Any) -> JsonSchema:
+        return {"anyOf": [dict(self.schema), handler(schema)]}
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenBy:
+    """Marks a union of models, of which one setting says which is meant."""
+
+    setting: str
+
+    def __get_pydantic_core_schema__(self, source: object, handler: Any) -> Any:
+        from pydantic import Discriminator
+
+        return handler(Annotated[source, Discriminator(self.setting)])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model:
     __pydantic_config__: ClassVar[dict[str, Any]] = {
         "extra": "forbid",
         "use_attribute_docstrings": True,
+        "alias_generator": lambda name: name.rstrip("_"),
     }
+
+    def mistakes(self) -> Iterator[tuple[str, str]]:
+        """What is wrong with the settings taken together: where, as a/b, and what."""
+        return iter(())
 
     @classmethod
     def of(cls, **settings: object) -> Self:

@@ -70,7 +70,7 @@ def decide(name: str, sides: Sequence[Side], wishes: Wishes) -> tuple[Rule, list
     return rule, assumptions
 
 
-def casts_doubt(rule: Rule, unread: Profile) -> bool:
+def is_misled(rule: Rule, unread: Profile) -> bool:
     """Whether cells that a rule could not read suggest that its sample was misleading."""
     if rule.kind is Kind.TEXT:
         return _commonest_kind([unread], share=0.5) is not None
@@ -91,10 +91,10 @@ def _kind(sides: Sequence[Side], wishes: Wishes) -> Kind:
         )
     if declared:
         return Kind.TEXT
-    if wishes.tolerance is not None or wishes.is_summed:
-        asked = (
-            Kind.DATE if wishes.tolerance and wishes.tolerance.measure == "time" else Kind.NUMBER
-        )
+    if wishes.is_summed:
+        return Kind.NUMBER
+    if wishes.tolerance is not None:
+        asked = Kind.DATE if wishes.tolerance.measure == "time" else Kind.NUMBER
         if any(p.count(_FITS[asked]) for p in profiles) or not any(p.cells for p in profiles):
             return asked
     return _commonest_kind(profiles, share=0.5) or Kind.TEXT

@@ -161,7 +161,10 @@ def _tidied(number: Sql) -> Sql:
             (matches(text, _CANONICAL), text),
             (matches(text, r"-?[1-9][0-9]*\.[0-9]+"), call("replace_first", text, r"\.?0+$", "")),
             (matches(text, "(?i:-?nan)"), "nan"),
-            (matches(text, NOT_FINITE), call("replace_first", call("lower", text), r"^\+?(-?inf).*", r"\1")),
+            (
+                matches(text, NOT_FINITE),
+                call("replace_first", call("lower", text), r"^\+?(-?inf).*", r"\1"),
+            ),
             (matches(text, r"-?[0.]+(?:[eE].*)?"), "0"),
             otherwise=_without_needless_zeros(_without_exponent(text)),
         )

@@ -176,14 +176,25 @@ class Rule:
         return [canonical]
 
     @property
+    def is_native(self) -> bool:
+        """Whether `canonical` is a stored value, and not canonical text."""
+        return self._shared_type is not None
+
+    @property
     def counts_respellings(self) -> bool:
         untyped = all(side.type.kind is Kind.UNTYPED for side in self.sides)
         return untyped and self.kind is not Kind.TEXT
 
     @property
+    def currencies(self) -> frozenset[str]:
+        return frozenset(sign for side in self.sides for sign in side.number.currencies)
+
+    @property
     def currencies_matter(self) -> bool:
-        signs = [side.number.currencies for side in self.sides if side.number.currencies]
-        return len(signs) > 1 and len(frozenset().union(*signs)) > 1
+        return (
+            sum(bool(side.number.currencies) for side in self.sides) > 1
+            and len(self.currencies) > 1
+        )
 
     @property
     def compares_verbatim(self) -> bool:

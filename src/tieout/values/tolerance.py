@@ -61,9 +61,7 @@ def decimal_places(number: Sql) -> Sql:
 def scaled(number: Sql | str, places: Sql | int) -> Sql:
     """A canonical number times ten to the `places`, which must not be fewer than its own."""
     fraction = call("rpad", call("split_part", number, ".", 2), places, "0")
-    return try_cast(
-        call("concat", call("split_part", number, ".", 1), fraction), "DECIMAL(38,0)"
-    )
+    return try_cast(call("concat", call("split_part", number, ".", 1), fraction), "DECIMAL(38,0)")
 
 
 def _exactly(tolerance: Tolerance, left: Sql, right: Sql) -> Sql:

@@ -54,7 +54,7 @@ def check_rows(
         ),
         settings=_settings(spec, plan),
         tables=outputs.tables(),
-        export=outputs.export(),
+        exports={"": outputs.export()},
         changes=outputs.changes,
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tieout.checks.readings import Readings
+from tieout.checks.readings import Readings, casts_doubt, read_alike, text_key_notice
 from tieout.checks.rows.judge import (
     ONE_SIDED,
     Comparison,
@@ -17,13 +17,9 @@ from tieout.checks.rows.plan import SIDES, Layout, Plan
 from tieout.checks.rows.sift import sift
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine
-from tieout.sql import Sql, any_of, case, column, is_null, not_null, select
-from tieout.values import profile
-from tieout.values.decide import casts_doubt
+from tieout.sql import any_of, case, is_null
 from tieout.values.rules import Verdict
 from tieout.values.types import Kind
-
-_CELLS_TO_DOUBT_BY = 5_000
 
 
 def compare(
@@ -48,24 +44,17 @@ def compare(
         plan = Plan(layout, tuple(used), key, sources)
         progress("Reading both sides")
         sifted = sift(engine, plan, datasets)
-        if merged := merged_keys(engine, plan, sifted):
+        if merged := merged_keys(engine, plan, sifted, readings.is_stated):
             as_text |= merged
             continue
         progress("Comparing the rows that differ")
         comparison = judge(engine, plan, sifted)
         readings.read_whole(_doubted(engine, comparison, readings.guessed - as_text))
         earlier, (rules, notices) = rules, readings.rules()
-        if [replace(rule, spelt_alike=True) for rule in rules] == [
-            replace(rule, spelt_alike=True) for rule in earlier
-        ]:
+        if read_alike(rules, earlier):
             break
         engine.drop(comparison.judged)
-    for number in sorted(as_text):
-        name = plan.pairs[number].name
-        notices.append(
-            f"The key '{name}' is compared as text: by value, two keys of one side would be one."
-        )
-    return comparison, notices
+    return comparison, notices + [text_key_notice(plan.pairs[n].name) for n in sorted(as_text)]
 
 
 def _doubted(engine: Engine, comparison: Comparison, guessed: set[int]) -> set[int]:
@@ -83,20 +72,12 @@ def _doubted(engine: Engine, comparison: Comparison, guessed: set[int]) -> set[i
             where = is_different(pair)
         else:
             continue
-        unread: list[Sql] = []
-        for side in SIDES:
-            if pair.rule.sides[side].type.is_text:
-                cell = pair.judged(side)
-                is_text = pair.rule.kind is Kind.TEXT
-                unread.append(
-                    cell if is_text else case((is_null(pair.rule.value(side, cell)), cell))
-                )
-        cells = select(
-            {f"c{n}": each for n, each in enumerate(unread)}, comparison.judged, where=where
-        )
-        names = [column(f"c{n}") for n in range(len(unread))]
-        some = select(None, cells, where=any_of(map(not_null, names)), limit=_CELLS_TO_DOUBT_BY)
-        found = profile.profiles(engine.rows(profile.query(names, some)), len(names))
-        if any(casts_doubt(pair.rule, each) for each in found):
+        rule = pair.rule
+        unread = [
+            cell if rule.kind is Kind.TEXT else case((is_null(rule.value(side, cell)), cell))
+            for side, cell in enumerate(map(pair.judged, SIDES))
+            if rule.sides[side].type.is_text
+        ]
+        if casts_doubt(engine, rule, unread, comparison.judged, where):
             doubted.add(pair.number)
     return doubted

@@ -1,6 +1,6 @@
 """Compares in full the rows that the sift left open, and counts every outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tieout.checks.rows.index import index_keys
@@ -73,7 +73,9 @@ def is_different(pair: Pair) -> Sql:
     return same(pair.verdict(), Verdict.DIFFERENT.value)
 
 
-def merged_keys(engine: Engine, plan: Plan, sifted: Sifted) -> set[int]:
+def merged_keys(
+    engine: Engine, plan: Plan, sifted: Sifted, is_stated: Callable[[int], bool]
+) -> set[int]:
     """The key columns in which reading by value makes one key of two, as of 1.1 and 1.10."""
     merged: set[int] = set()
     if sifted.repeated_keys is None or not plan.key:
@@ -85,7 +87,7 @@ def merged_keys(engine: Engine, plan: Plan, sifted: Sifted) -> set[int]:
             for pair in plan.keys
             if pair.rule.kind is not Kind.TEXT
             and pair.rule.sides[side].type.kind in (Kind.UNTYPED, Kind.TEXT)
-            and plan.layout.paired[pair.number].wishes.kind is None
+            and not is_stated(pair.number)
         ]
         if spelt:
             rows = among(_keyed(plan, side, plan.rows(side)), sifted.repeated_keys, keys, "semi")

@@ -15,6 +15,7 @@ from tieout.checks.rows.plan import SIDES, Pair, Plan
 from tieout.engines.base import Engine
 from tieout.sql import (
     Sql,
+    aliased,
     as_text,
     call,
     column,
@@ -22,9 +23,12 @@ from tieout.sql import (
     count_rows,
     equal,
     join,
+    less,
     matches,
     named,
+    over,
     select,
+    star,
 )
 from tieout.values.rules import SOURCE, TARGET
 from tieout.values.types import Kind
@@ -32,6 +36,8 @@ from tieout.values.types import Kind
 NEARLY_UNIQUE = 0.9
 ABOUT_THE_MOST = 0.95
 MAX_KEY_COLUMNS = 4
+_ALL_BUT_UNIQUE = 0.99
+_REPEATS_TO_KEEP = 10_000
 _COLUMNS_TO_COMBINE = 10
 _CANDIDATES_TO_MEASURE = 12
 _IDENTIFIER = 3.0
@@ -77,6 +83,7 @@ _MEASURE_WORDS = frozenset(
         "tax",
     ]
 )
+_CHANGING_WORDS = frozenset({"updated", "modified", "loaded", "note", "comment", "description"})
 
 Columns = tuple[int, ...]
 
@@ -116,20 +123,23 @@ class _Search:
         self._likeness = self._likenesses() if self._eligible else {}
 
     def best(self) -> Columns:
+        second_best: Columns = ()
         for _ in range(MAX_KEY_COLUMNS):
             if not self._eligible or (chosen := self._choose()) is None:
                 break
             reach = self._reach[chosen]
-            if (
-                self._samples[TARGET].is_whole
-                or reach.values_found >= NEARLY_UNIQUE * reach.rows_found
-            ):
+            uniqueness = reach.values_found / reach.rows_found if reach.rows_found else 1
+            # Enough columns are always nearly unique together, so a set must do better than one.
+            needed = NEARLY_UNIQUE if len(chosen) == 1 else _ALL_BUT_UNIQUE
+            if self._samples[TARGET].is_whole or uniqueness >= needed:
                 return chosen
-            # A sorted file's first rows can hide repeats. Look at the rows that share their values.
-            self._evidence.append(self._sharing(chosen))
+            if uniqueness >= NEARLY_UNIQUE:
+                second_best = second_best or chosen
+            # The first rows can hide repeats. From now on, a key must tell these rows apart too.
+            self._evidence.append(self._repeating(chosen))
             if self._uniqueness([chosen])[0][0]:
                 return chosen
-        return ()
+        return second_best
 
     def _choose(self) -> Columns | None:
         singles: list[Columns] = [(pair.number,) for pair in self._eligible]
@@ -165,6 +175,8 @@ class _Search:
             if uniqueness:
                 scores = [self._likeness[number] for number in columns]
                 likeness = sum(scores) / len(scores) - (len(scores) - 1) / 2 - 10 * (1 - uniqueness)
+                # Tables tend to begin with their key.
+                likeness += len(columns) > 1 and columns == tuple(range(len(columns)))
                 candidates.append(_Candidate(columns, uniqueness, likeness))
         return sorted(
             candidates, key=lambda each: (-each.likeness, len(each.columns), each.columns)
@@ -251,16 +263,22 @@ class _Search:
         self._reach.update(dict.fromkeys(sets, _Reach()))
         self._reach.update({sets[position]: _Reach(*figures) for position, *figures in rows})
 
-    def _sharing(self, columns: Columns) -> Sql:
-        few = select(
-            {"h": _combined(columns)},
-            self._evidence[SOURCE],
-            order_by=[_combined(columns)],
-            limit=50,
-        )
+    def _repeating(self, columns: Columns) -> Sql:
+        """Some rows of the target that share their value in `columns` with another."""
+        value = _combined(columns)
         target = named(self._hashed(TARGET, self._plan.pairs, self._plan.sources[TARGET]), "t")
-        on = [equal(_combined(columns), column("h", "s"))]
-        return self._engine.store(select(None, target, join=join("semi", few, "s", on)))
+        sampled = join(
+            "semi",
+            select({"h": value}, self._evidence[SOURCE]),
+            "s",
+            [equal(value, column("h", "s"))],
+        )
+        counted = select([star(), aliased(over(count_rows(), [value]), "n")], target, join=sampled)
+        return self._engine.store(
+            select(
+                None, counted, where=less(1, column("n")), order_by=[value], limit=_REPEATS_TO_KEEP
+            )
+        )
 
     def _hashed(self, side: int, pairs: Sequence[Pair], source: Sql) -> Sql:
         hashes = {
@@ -286,6 +304,10 @@ class _Search:
         }
 
 
+def looks_like_identifier(pair: Pair) -> bool:
+    return _likeness(pair, has_fractions=False) >= _IDENTIFIER
+
+
 def _likeness(pair: Pair, has_fractions: bool) -> float:
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", pair.name)]
     if words == ["id"]:
@@ -294,7 +316,7 @@ def _likeness(pair: Pair, has_fractions: bool) -> float:
         return _IDENTIFIER
     if pair.rule.kind is Kind.NUMBER and (has_fractions or _MEASURE_WORDS & set(words)):
         return -2.0
-    return 1.0
+    return -2.0 if _CHANGING_WORDS & set(words) else 1.0
 
 
 def _combined(columns: Columns) -> Sql:

@@ -155,14 +155,23 @@ class Outputs:
     def _order(self, sides: Sequence[int]) -> list[Sql]:
         plan = self.comparison.plan
         # Sorting by a masked column would show how its values rank.
-        keys, values = ([pair for pair in each if not pair.masked] for each in (plan.keys, plan.values))
+        keys, values = (
+            [pair for pair in each if not pair.masked] for each in (plan.keys, plan.values)
+        )
         order = [
             coalesce(*terms)
             for pair in keys
-            for terms in zip(*(pair.rule.order(side, pair.judged(side)) for side in sides), strict=True)
+            for terms in zip(
+                *(pair.rule.order(side, pair.judged(side)) for side in sides), strict=True
+            )
         ]
         if self.comparison.counts["duplicate_keys"] or not plan.key:
-            order += [term for side in sides for pair in values for term in pair.rule.order(side, pair.judged(side))]
+            order += [
+                term
+                for side in sides
+                for pair in values
+                for term in pair.rule.order(side, pair.judged(side))
+            ]
         return order
 
 

@@ -1,7 +1,7 @@
 """Which columns a rows check compares, under which rules, and by which key."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -10,11 +10,9 @@ from tieout.checks.readings import Wanted
 from tieout.datasets.base import Dataset
 from tieout.engines.base import cell
 from tieout.errors import TieoutError, listed
-from tieout.spec.checks import RowsSpec
+from tieout.spec.checks import IfPresent, RowsSpec
 from tieout.sql import Sql, column, literal, select
-from tieout.values.decide import Wishes
 from tieout.values.rules import SOURCE, TARGET, Rule
-from tieout.values.types import Kind
 
 SIDES = (SOURCE, TARGET)
 SIDE_NAMES = ("source", "target")
@@ -104,9 +102,7 @@ def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
     columns = _Columns(datasets, names.pair(datasets[SOURCE], datasets[TARGET], spec.map))
     key = list(dict.fromkeys(columns.paired(name, "--key") for name in columns.split(spec.key)))
     tolerances = columns.by_column(spec.tolerance, "--tolerance")
-    kinds = columns.by_column(spec.as_, "--as")
-    decimals = columns.by_column(spec.decimal, "--decimal")
-    orders = columns.by_column(spec.date_order, "--date-order")
+    names.require_known(spec, datasets)
     amount = None if spec.amount is None else columns.paired(spec.amount, "--amount")
     masked = columns.matching(spec.mask, "--mask")
     kept = set(range(len(columns.all))) - columns.matching(spec.ignore, "--ignore")
@@ -127,15 +123,14 @@ def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
             assert position is not None
             unpaired.append(Unpaired(side, position, columns.name(number), number in masked))
             continue
-        wishes = Wishes(
-            Kind(kinds[number]) if number in kinds else None,
-            tolerances.get(number),
-            number == amount,
-            spec.trim,
-            spec.ignore_case,
-            spec.timezone,
-            decimals.get(number, spec.decimal.get("*")),
-            orders.get(number, spec.date_order.get("*")),
+        known_as = [
+            datasets[SOURCE].relation.names[source],
+            datasets[TARGET].relation.names[target],
+        ]
+        wishes = replace(
+            names.wishes(spec, known_as),
+            tolerance=tolerances.get(number),
+            is_summed=number == amount,
         )
         paired[number] = Wanted(columns.name(number), (source, target), wishes, number in masked)
     if not paired:
@@ -189,7 +184,8 @@ class _Columns:
         return {
             self.paired(name, setting): value
             for name, value in given.items()
-            if name != "*" or setting in ("--tolerance", "--as")
+            if not isinstance(name, IfPresent)
+            or all(names.matching(name, each) for each in self._names)
         }
 
     def matching(self, patterns: Sequence[str], setting: str) -> set[int]:
@@ -201,7 +197,10 @@ class _Columns:
                 for at in names.matching(pattern, self._names[side])
             }
             # A misspelt mask would show what it was meant to hide.
-            if not found and not (setting == "--ignore" and "*" in pattern):
+            is_optional = isinstance(pattern, IfPresent) or (
+                setting == "--ignore" and "*" in pattern
+            )
+            if not found and not is_optional:
                 every = list(dict.fromkeys(self._names[SOURCE] + self._names[TARGET]))
                 raise names.missing(pattern, "the data", every, setting)
             numbers |= found

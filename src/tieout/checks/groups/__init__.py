@@ -1,0 +1,1 @@
+"""The groups check: the records of several inputs, held against each other group by group."""

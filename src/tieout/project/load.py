@@ -1,0 +1,183 @@
+"""Reads a project file. Every mistake in it is reported at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from tieout.errors import suggestion
+from tieout.project import document as documents
+from tieout.project.document import Document
+from tieout.project.validation import build, settings_of
+from tieout.spec.checks import CheckSpec, IfPresent, RowsSpec
+from tieout.spec.datasets import DatasetSpec
+from tieout.spec.groups import GroupsSpec
+from tieout.spec.totals import TotalsSpec
+
+KINDS: dict[str, type[CheckSpec]] = {"rows": RowsSpec, "totals": TotalsSpec, "groups": GroupsSpec}
+SECTIONS = ("params", "defaults", "datasets", "checks")
+_OF_READING = ("as_", "timezone", "date_order", "decimal")
+# These may name a column that only some checks have.
+_BY_COLUMN = ("ignore", "mask", "tolerance", "as_", "date_order", "decimal", "map")
+
+
+@dataclass(frozen=True)
+class ProjectSpec:
+    document: Document
+    params: Mapping[str, str]
+    datasets: Mapping[str, DatasetSpec]
+    checks: Mapping[str, CheckSpec]
+    reading_defaults: CheckSpec
+    """The defaults as they bear on a dataset's own expressions."""
+
+    @property
+    def folder(self) -> Path:
+        return self.document.path.parent
+
+    def dataset_called(self, name: str) -> str | None:
+        """In a query, as in SQL, the case of a name does not matter."""
+        alike = (each for each in self.datasets if each.casefold() == name.casefold())
+        return name if name in self.datasets else next(alike, None)
+
+
+def kind_of(check: CheckSpec) -> str:
+    return next(kind for kind, model in KINDS.items() if isinstance(check, model))
+
+
+def load(path: Path) -> ProjectSpec:
+    document = documents.read(path)
+    sections = _sections(document)
+    params = {name: value for name, value in sections["params"].items() if isinstance(value, str)}
+    for name in sections["params"].keys() - params.keys():
+        document.add_mistake(("params", name), "expected one value")
+    datasets = {
+        name: build(
+            DatasetSpec,
+            {"file": data} if isinstance(data, str) else data,
+            ("datasets", name),
+            document,
+        )
+        for name, data in sections["datasets"].items()
+    }
+    defaults = _defaults(sections["defaults"], document)
+    checks = {
+        name: _check(data, defaults, ("checks", name), document)
+        for name, data in sections["checks"].items()
+    }
+    project = ProjectSpec(
+        document,
+        params,
+        {name: each or DatasetSpec() for name, each in datasets.items()},
+        {name: each for name, each in checks.items() if each},
+        CheckSpec(**{name: defaults[name] for name in _OF_READING if name in defaults}),
+    )
+    _check_references(project)
+    document.raise_mistakes()
+    return project
+
+
+def _sections(document: Document) -> dict[str, dict[str, Any]]:
+    given = document.data if isinstance(document.data, dict) else {}
+    # A section that begins with x- is the user's own, for YAML anchors.
+    for name in (each for each in given if each not in SECTIONS and not each.startswith("x-")):
+        document.add_mistake((name,), f"this is not a section. {suggestion(name, SECTIONS)}")
+    sections = {}
+    for name in SECTIONS:
+        section = given.get(name) or {}
+        if not isinstance(section, dict):
+            document.add_mistake((name,), "expected names, each with its settings")
+        elif not section and name in ("datasets", "checks"):
+            document.add_mistake((name,), "give at least one")
+        sections[name] = section if isinstance(section, dict) else {}
+    return sections
+
+
+def _defaults(data: dict[str, Any], document: Document) -> dict[str, Any]:
+    """The valid ones, as the models hold them."""
+    valid = [name for name in settings_of(RowsSpec) if name not in ("source", "target")]
+    for name in data.keys() - set(valid):
+        document.add_mistake(
+            ("defaults", name), f"this is not a setting for all checks. {suggestion(name, valid)}"
+        )
+    given = {name: value for name, value in data.items() if name in valid}
+    built = (
+        build(RowsSpec, {"source": "-", "target": "-"} | given, ("defaults",), document)
+        if given
+        else None
+    )
+    return {
+        name: value
+        for name, value in vars(built or RowsSpec()).items()
+        if name.rstrip("_") in given
+    }
+
+
+def _check(
+    data: object, defaults: Mapping[str, Any], place: tuple[str, ...], document: Document
+) -> CheckSpec | None:
+    if not isinstance(data, dict):
+        document.add_mistake(place, "expected settings, each as name: value")
+        return None
+    kind = data.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS:
+        problem = "this is missing" if kind is None else f"'{kind}' is not known"
+        document.add_mistake((*place, "kind"), f"{problem}. {suggestion(str(kind or ''), KINDS)}")
+        return None
+    model = KINDS[kind]
+    given = {name: value for name, value in data.items() if name != "kind"}
+    if "key" in defaults and "key" in settings_of(model) and "no_key" not in given:
+        given.setdefault("key", list(defaults["key"]))
+    if (check := build(model, given, place, document)) is None:
+        return None
+    changes: dict[str, Any] = {}
+    for name, default in defaults.items():
+        if (
+            name.rstrip("_") not in settings_of(model)
+            or name == "key"
+            or (name == "no_key" and "key" in data)
+        ):
+            continue
+        own = getattr(check, name)
+        if name in _BY_COLUMN:
+            inherited = [IfPresent(each) for each in default if each not in own]
+            changes[name] = (
+                {each: default[each] for each in inherited} | dict(own)
+                if isinstance(default, Mapping)
+                else (*inherited, *own)
+            )
+        elif name not in given:
+            changes[name] = default
+    return replace(check, **changes)
+
+
+def _check_references(project: ProjectSpec) -> None:
+    document = project.document
+
+    def require(name: str, place: tuple[str, ...], found: bool) -> None:
+        if not found:
+            document.add_mistake(
+                place, f"there is no dataset '{name}'. {suggestion(name, project.datasets)}"
+            )
+
+    for name, check in project.checks.items():
+        for where, dataset in check.datasets:
+            require(
+                dataset,
+                ("checks", name, *where.split("/", 1)),
+                not dataset or dataset in project.datasets,
+            )
+    for name, spec in project.datasets.items():
+        for needed, setting in spec.needs.items():
+            require(needed, ("datasets", name, setting), project.dataset_called(needed) is not None)
+    needs = {
+        name: [project.dataset_called(each) or "" for each in spec.needs]
+        for name, spec in project.datasets.items()
+    }
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        circle = error.args[1]
+        document.add_mistake(
+            ("datasets", circle[0]), f"it is made from itself: {' from '.join(reversed(circle))}"
+        )

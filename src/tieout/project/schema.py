@@ -1,0 +1,51 @@
+"""The JSON Schema of a project file, made from the models."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from tieout.project.load import KINDS
+from tieout.project.validation import adapter
+from tieout.spec.datasets import DatasetSpec
+
+
+def json_schema() -> dict[str, Any]:
+    models = {"dataset": DatasetSpec, **KINDS}
+    references, schema = TypeAdapter.json_schemas(
+        [(name, "validation", adapter(each)) for name, each in models.items()]
+    )
+    definitions = schema["$defs"]
+    for definition in definitions.values():
+        for setting in definition.get("properties", {}).values():
+            setting.pop("title", None)
+            setting.pop("default", None)
+    for_all = {
+        name: each
+        for name, each in definitions["RowsSpec"]["properties"].items()
+        if name not in ("source", "target")
+    }
+    for kind, model in KINDS.items():
+        definition = definitions[model.__name__]
+        definition["properties"] = {"kind": {"const": kind}, **definition["properties"]}
+        named = ["source", "target"] if kind == "rows" else definition["required"]
+        definition["required"] = ["kind", *named]
+
+    def each_is(value: object) -> dict[str, Any]:
+        return {"type": "object", "additionalProperties": value}
+
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Tieout project",
+        **each_is(False),
+        "required": ["datasets", "checks"],
+        "patternProperties": {"^x-": {}},
+        "properties": {
+            "params": each_is({"type": ["string", "number", "boolean"]}),
+            "defaults": {**each_is(False), "properties": for_all},
+            "datasets": each_is(
+                {"anyOf": [{"type": "string"}, references["dataset", "validation"]]}
+            ),
+            "checks": each_is({"oneOf": [references[kind, "validation"] for kind in KINDS]}),
+        },
+        "$defs": definitions,
+    }

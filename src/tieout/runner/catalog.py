@@ -1,0 +1,216 @@
+"""Opens each dataset of a project once, for all the checks of a run."""
+
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sqlglot import exp
+
+from tieout.checks import names
+from tieout.checks.expressions import Scope
+from tieout.datasets import locate
+from tieout.datasets.base import Context, Dataset
+from tieout.datasets.files import open_files
+from tieout.engines.base import IrregularText
+from tieout.errors import TieoutError, counted
+from tieout.project.load import ProjectSpec
+from tieout.project.validation import walk
+from tieout.runner import arrival, shaping
+from tieout.runner.parameters import Parameters
+from tieout.runner.queries import queried
+from tieout.runner.stages import Stage
+from tieout.runner.workspace import Workspace
+from tieout.spec.checks import CheckSpec
+from tieout.spec.datasets import DatasetSpec
+from tieout.spec.expressions import UserSql
+from tieout.sql import count_rows, select
+from tieout.values.types import Kind
+
+_ROWS_FOR_A_GLANCE = 1_000
+# A filter with one of these may keep other rows each time that it runs.
+_VOLATILE = (
+    exp.Rand,
+    exp.Uuid,
+    exp.CurrentDate,
+    exp.CurrentTime,
+    exp.CurrentTimestamp,
+    exp.Window,
+    exp.Anonymous,
+)
+
+
+class Catalog:
+    def __init__(
+        self,
+        project: ProjectSpec,
+        workspace: Workspace,
+        parameters: Parameters,
+        checks: Sequence[CheckSpec],
+        stage: Stage | None,
+    ) -> None:
+        """With no stage it only glances at each dataset: enough to know its columns."""
+        self._project, self._workspace, self._parameters, self._stage = (
+            project,
+            workspace,
+            parameters,
+            stage,
+        )
+        self._engine = workspace.engine
+        self._uses = Counter(name for check in checks for _, name in check.datasets)
+        self._uses.update(
+            project.dataset_called(each) or ""
+            for spec in project.datasets.values()
+            for each in [*spec.needs] * 2
+        )
+        self._locks = {name: threading.Lock() for name in project.datasets}
+        self._opened: dict[str, Dataset | TieoutError] = {}
+
+    def get(self, name: str) -> Dataset:
+        name = self._project.dataset_called(name) or name
+        with self._locks[name]:
+            if name not in self._opened:
+                try:
+                    self._opened[name] = self._open(name, self._project.datasets[name])
+                except TieoutError as error:
+                    self._opened[name] = TieoutError(
+                        f"Dataset '{name}': {error.message}", excerpt=error.excerpt
+                    )
+        if isinstance(opened := self._opened[name], TieoutError):
+            raise opened
+        return opened
+
+    def _open(self, name: str, spec: DatasetSpec) -> Dataset:
+        if spec.stage and self._stage and self._stage.is_earlier:
+            return self._stage.read(name, self._engine)
+        self._parameters.require(spec)
+        self._workspace.progress(f"Reading {name}")
+        engine, values = self._engine, self._parameters.values
+        expressions = [*spec.derive.values(), *filter(None, [spec.where])]
+        is_shaped = bool(expressions or spec.recode)
+        if spec.sql:
+            scopes = {table: self._scope(self.get(table)) for table in spec.sql.tables}
+            dataset = self._stored(queried(engine, name, spec.sql.bound(values), scopes))
+        elif spec.table:
+            dataset = self.get(spec.table)
+        else:
+            is_read_often = (
+                is_shaped or spec.control or spec.min_rows or spec.stage or self._uses[name] > 1
+            )
+            dataset = self._from_files(name, spec, is_read_often=bool(is_read_often))
+        dataset = self._with_kinds(dataset, spec)
+        if spec.control and self._stage:
+            arrival.require_control(
+                spec.control,
+                self._scope(dataset),
+                engine,
+                Context(self._workspace.folder),
+                self._beside,
+            )
+        for column, recode in spec.recode.items():
+            dataset = shaping.recoded(engine, dataset, column, recode, self.get(recode.through))
+        for column, written in spec.derive.items():
+            dataset = shaping.derived(engine, self._scope(dataset), column, written.bound(values))
+        if spec.where:
+            dataset = shaping.filtered(engine, self._scope(dataset), spec.where.bound(values))
+        # A plain filter of a Parquet file costs less to run again than to keep.
+        if is_shaped and (
+            spec.derive
+            or spec.recode
+            or dataset.parts
+            or any(each.tree.find(*_VOLATILE) for each in expressions)
+        ):
+            dataset = self._stored(dataset)
+        self._require_rows(dataset, spec)
+        origin = [f"from {spec.system}"] * bool(spec.system) + [f"owned by {spec.owner}"] * bool(
+            spec.owner
+        )
+        dataset = replace(
+            dataset,
+            reading=", ".join(
+                [dataset.reading, *[f"where {spec.where}"] * bool(spec.where), *origin]
+            ),
+        )
+        if spec.stage and self._stage:
+            return self._stage.keep(name, dataset, engine, self._project.document.redacted)
+        return dataset
+
+    def _from_files(self, name: str, spec: DatasetSpec, *, is_read_often: bool) -> Dataset:
+        location = self._parameters.path(spec.file, self._project.folder)
+        paths = locate.find(locate.split_part(location)[0])[-1 if spec.pick == "latest" else 0 :]
+        if self._stage:
+            arrival.require_fresh(spec, paths, self._parameters.as_of, self._beside)
+        place = spec.control and spec.control.from_
+        skip = 1 if place == "header" and spec.skip is None else spec.skip
+        reading = replace(
+            spec, file=location, skip=skip, footer=spec.footer or int(place == "trailer")
+        )
+        dataset = open_files(
+            reading, self._engine, Context(self._workspace.folder, self._named(name)), paths
+        )
+        if not dataset.parts or not (is_read_often or self._stage is None):
+            return dataset
+        try:
+            return self._stored(dataset)
+        except IrregularText:
+            if dataset.read_carefully is None:
+                raise
+            return self._stored(dataset.read_carefully())
+
+    def _stored(self, dataset: Dataset) -> Dataset:
+        rows = select(None, dataset.relation.source)
+        stored = (
+            self._engine.store(rows)
+            if self._stage
+            else self._engine.store_first(rows, _ROWS_FOR_A_GLANCE)
+        )
+        dataset.confirm_unchanged()
+        return replace(
+            dataset,
+            relation=replace(dataset.relation, source=stored),
+            records=None,
+            read_carefully=None,
+        )
+
+    def _named(self, name: str) -> frozenset[str]:
+        """The column names that the project uses of a dataset, which help to find its header."""
+        checks = [
+            each for each in self._project.checks.values() if name in dict(each.datasets).values()
+        ]
+        users = [
+            self._project.datasets[name],
+            *checks,
+            *(each for each in self._project.datasets.values() if name in each.needs),
+        ]
+        written = [each for user in users for _, each in walk(user) if isinstance(each, UserSql)]
+        in_sql = {column.name for each in written for column in each.tree.find_all(exp.Column)}
+        return frozenset(in_sql).union(*(each.named_columns() for each in checks))
+
+    def _with_kinds(self, dataset: Dataset, spec: DatasetSpec) -> Dataset:
+        stated = {
+            dataset.relation.names[names.require(name, dataset, "as")]: Kind(kind)
+            for name, kind in spec.as_.items()
+        }
+        return replace(dataset, kinds={**dataset.kinds, **stated})
+
+    def _require_rows(self, dataset: Dataset, spec: DatasetSpec) -> None:
+        if spec.min_rows and self._stage:
+            [(count,)] = self._engine.rows(select([count_rows()], dataset.relation.source))
+            if count < spec.min_rows:
+                raise TieoutError(
+                    f"{dataset.label} has {counted(count, 'row')}, and min_rows asks for "
+                    f"{spec.min_rows:,}. It may be incomplete."
+                )
+
+    def _scope(self, dataset: Dataset) -> Scope:
+        return Scope(
+            self._engine,
+            dataset,
+            self._project.reading_defaults,
+            self._parameters.values,
+            guess=False,
+        )
+
+    def _beside(self, template: str, data_file: Path) -> str:
+        return self._parameters.path(template, self._project.folder, data_file)

@@ -1,0 +1,52 @@
+"""What must hold around any check, wherever its datasets came from."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from tieout.datasets.base import Dataset
+from tieout.engines.base import IrregularText
+from tieout.errors import TieoutError
+from tieout.runner.workspace import Workspace
+from tieout.spec.checks import CheckSpec
+
+_Outcome = TypeVar("_Outcome")
+
+
+def guarded(
+    workspace: Workspace,
+    spec: CheckSpec,
+    opened: Callable[[], Sequence[Dataset]],
+    work: Callable[[Sequence[Dataset]], _Outcome],
+) -> _Outcome:
+    """Rereads irregular text, confirms that no file changed, keeps masked values out of errors."""
+    try:
+        datasets = opened()
+        widest = max(datasets, key=lambda each: len(each.relation.names))
+        datasets = [each.shaped_like(widest, workspace.engine) for each in datasets]
+        while True:
+            try:
+                outcome = work(datasets)
+                break
+            except IrregularText as error:
+                suspects = [
+                    each
+                    for each in datasets
+                    if each.read_carefully and each.is_read_from(error.path)
+                ]
+                suspects = suspects or [each for each in datasets if each.read_carefully]
+                if not suspects:
+                    raise
+                workspace.progress("Reading an irregular file line by line")
+                datasets = [
+                    each.read_carefully()
+                    if each.read_carefully and any(each is one for one in suspects)
+                    else each
+                    for each in datasets
+                ]
+        for dataset in datasets:
+            dataset.confirm_unchanged()
+    except TieoutError as error:
+        if spec.mask:
+            raise TieoutError(error.message) from None
+        raise
+    return outcome

@@ -1,0 +1,105 @@
+"""The parameters and the date of a run, and the paths that they fill in."""
+
+import glob
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from tieout.datasets.locate import split_part
+from tieout.errors import TieoutError, suggestion
+from tieout.project.load import ProjectSpec
+from tieout.project.validation import walk
+from tieout.spec.datasets import DatasetSpec
+from tieout.spec.expressions import UserSql
+
+AS_OF = "as_of"
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]+))?\}")
+# In the path of a marker or control file, these stand for the data file.
+_OF_THE_FILE = ("file", "stem")
+
+
+@dataclass(frozen=True)
+class Parameters:
+    as_of: date
+    values: Mapping[str, str]
+
+    @classmethod
+    def of(
+        cls, project: ProjectSpec, given: Mapping[str, object], as_of: date | str | None
+    ) -> "Parameters":
+        known = {*project.params, *used_by(*project.datasets.values(), *project.checks.values())}
+        for name in given.keys() - (known - {AS_OF}):
+            advice = "Use --as-of." if name == AS_OF else suggestion(name, sorted(known - {AS_OF}))
+            raise TieoutError(f"The project has no parameter '{name}'. {advice}")
+        day = _day(
+            str(as_of or date.today())[:10] if isinstance(as_of, date | None) else as_of, "--as-of"
+        )
+        return cls(
+            day,
+            {
+                **project.params,
+                **{name: str(value) for name, value in given.items()},
+                AS_OF: str(day),
+            },
+        )
+
+    def require(self, *specs: object) -> None:
+        if missing := sorted(used_by(*specs) - self.values.keys()):
+            raise TieoutError(
+                f"The parameter '{missing[0]}' has no value. Give it with --param "
+                f"{missing[0]}=VALUE, or under params."
+            )
+
+    def path(self, template: str, folder: Path, beside: Path | None = None) -> str:
+        """A path from the project file. A value in it is never a pattern."""
+        own = (
+            dict(
+                zip(
+                    _OF_THE_FILE,
+                    (str(beside.absolute()), str(beside.absolute().with_suffix(""))),
+                    strict=True,
+                )
+            )
+            if beside
+            else {}
+        )
+
+        def filled(spell: Callable[[str], str]) -> Path:
+            def value(found: re.Match[str]) -> str:
+                name, spelling = found.groups()
+                text = own[name] if name in own else self.values[name]
+                return spell(
+                    _day(text, f"The parameter '{name}'").strftime(spelling) if spelling else text
+                )
+
+            return Path(spell(str(folder))) / Path(_PLACEHOLDER.sub(value, template)).expanduser()
+
+        as_it_is = filled(str)
+        is_there = Path(split_part(str(as_it_is))[0]).exists()
+        return str(as_it_is if beside or is_there else filled(glob.escape))
+
+
+def used_by(*specs: object) -> set[str]:
+    def names(spec: object) -> Iterator[str]:
+        for _, each in walk(spec):
+            if isinstance(each, UserSql):
+                yield from each.parameters
+            elif isinstance(each, DatasetSpec):
+                yield from (found[1] for found in _PLACEHOLDER.finditer(each.file))
+                beside = f"{each.ready or ''} {each.control.from_ if each.control else ''}"
+                yield from (
+                    found[1]
+                    for found in _PLACEHOLDER.finditer(beside)
+                    if found[1] not in _OF_THE_FILE
+                )
+
+    return {name for spec in specs for name in names(spec)}
+
+
+def _day(text: str, what: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise TieoutError(f"{what} must be a date like 2026-05-31, not '{text}'.") from None

@@ -1,0 +1,104 @@
+"""A dataset of a project: where its rows come from, their shaping, what must hold first."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Annotated
+
+from tieout.spec.amounts import DURATION
+from tieout.spec.checks import KIND
+from tieout.spec.expressions import EXPRESSION, QUERY, UserSql
+from tieout.spec.fields import NAME, SCALAR, Count, Model, Parsed, by_name, choice, text
+from tieout.spec.files import FileSpec
+
+
+def _figure(value: object) -> int | re.Pattern[str]:
+    given = text(value)
+    if re.fullmatch("[1-9][0-9]*", given):
+        return int(given)
+    try:
+        pattern = re.compile(given, re.MULTILINE)
+    except re.error as error:
+        raise ValueError(f"'{given}' is not a regular expression: {error}") from None
+    if pattern.groups != 1:
+        raise ValueError(
+            f"'{given}' must be a field's number, or a pattern with one group, like 'count=(\\d+)'"
+        )
+    return pattern
+
+
+_FIGURE = Parsed(_figure, SCALAR)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control(Model):
+    from_: Annotated[str, NAME]
+    """header, trailer, or the path of a control file."""
+    rows: Annotated[int | re.Pattern[str] | None, _FIGURE] = None
+    """Where the row count stands: a field's number, or a pattern with one group."""
+    sum: Annotated[Mapping[str, int | re.Pattern[str]], by_name(_FIGURE)] = field(
+        default_factory=dict
+    )
+    """By column, where its sum stands."""
+
+    def mistakes(self) -> Iterator[tuple[str, str]]:
+        if self.rows is None and not self.sum:
+            yield "", "give rows, sum or both"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recode(Model):
+    through: Annotated[str, NAME]
+    """The dataset that lists the codes."""
+    from_: Annotated[str, NAME]
+    """Its column of old codes."""
+    to: Annotated[str, NAME]
+    """Its column of new codes."""
+    missing: Annotated[str, choice("error", "keep")] = "error"
+    """What becomes of a code that is not listed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetSpec(FileSpec):
+    table: Annotated[str | None, NAME] = None
+    """Another dataset, to filter or to shape."""
+    sql: Annotated[UserSql | None, QUERY] = None
+    """A query of other datasets."""
+    pick: Annotated[str, choice("all", "latest")] = "all"
+    """Which of the files that match: latest is the last by name."""
+    as_: Annotated[Mapping[str, str], by_name(KIND)] = field(default_factory=dict)
+    """Read a column as text, number, date, json or uuid, wherever this dataset is used."""
+    recode: dict[str, Recode] = field(default_factory=dict)
+    """By column, how to translate its codes."""
+    derive: Annotated[Mapping[str, UserSql], by_name(EXPRESSION)] = field(default_factory=dict)
+    """Columns to add or replace, each by an expression."""
+    where: Annotated[UserSql | None, EXPRESSION] = None
+    """Keep only these rows. It sees recoded and derived columns."""
+    stage: bool = False
+    """Keep each run's rows as Parquet."""
+    max_age: Annotated[timedelta | None, DURATION] = None
+    """The newest file must have been written within this time."""
+    min_rows: Count = 0
+    ready: Annotated[str | None, NAME] = None
+    """A file that must exist, and be no older than the data."""
+    control: Control | None = None
+    system: Annotated[str | None, NAME] = None
+    """Where the data comes from, for reports."""
+    owner: Annotated[str | None, NAME] = None
+
+    @property
+    def needs(self) -> dict[str, str]:
+        """The datasets that this one is made from, each with the setting that names it."""
+        needs = {each.through: "recode" for each in self.recode.values()}
+        needs |= dict.fromkeys(self.sql.tables if self.sql else (), "sql")
+        return needs | ({self.table: "table"} if self.table else {})
+
+    def mistakes(self) -> Iterator[tuple[str, str]]:
+        if sum(map(bool, (self.file, self.table, self.sql))) != 1:
+            yield "", "give exactly one of file, table and sql"
+        elif not self.file:
+            plain = DatasetSpec()
+            for name in ("pick", "max_age", "ready", "control", *FileSpec.__annotations__):
+                if getattr(self, name) != getattr(plain, name):
+                    yield name, "this applies only to a file"
