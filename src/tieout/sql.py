@@ -15,6 +15,7 @@ Sql: TypeAlias = exp.Expr
 Operand: TypeAlias = Sql | str | int | float | Decimal | None
 """A Python value stands for a literal. A string is never taken for SQL or for a name."""
 
+WRITTEN = "written"
 _variable_numbers = count()
 
 
@@ -46,6 +47,13 @@ def table(name: str) -> exp.Table:
 def call(function: str, *arguments: Operand) -> Sql:
     """A function that all engines share, or one that each spells in its own table."""
     return exp.Anonymous(this=function, expressions=[literal(each) for each in arguments])
+
+
+def written(tree: Sql) -> Sql:
+    """Marks SQL of a user's. It is copied for each rendering, since sqlglot rewrites some nodes."""
+    marked = exp.Paren(this=tree)
+    marked.meta[WRITTEN] = True
+    return marked
 
 
 def cast(value: Operand, to: str) -> Sql:

@@ -108,9 +108,9 @@ def totals(metric, a, b, more=""):
 def test_the_summary_has_both_values_the_difference_and_the_verdict():
     result = totals("sum(v)", "g,v\nN,1.50\nS,2\nW,1\n", "g,v\nN,1.25\nS,2\n", "group_by: g")
     assert [list(row.values()) for row in result.table("summary").to_pylist()] == [
-        ["N", "m", "1.50", "1.25", "0.25", "differs"],
-        ["W", "m", "1.00", None, None, "only in source"],
-        ["S", "m", "2.00", "2.00", "0.00", "agrees"],
+        ["N", "m", "1.5", "1.25", "0.25", "differs"],
+        ["W", "m", "1.0", None, None, "only in source"],
+        ["S", "m", "2.0", "2.00", "0.00", "agrees"],
     ]
 
 

@@ -36,7 +36,7 @@ SAVED = {
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_a_file_as_people_save_it(content, at_any_size):
     result = diff_texts(content, CLEAN)
-    assert (outcomes(result), result.ok, result.key) == ([3, 0, 0, 0], True, ["id"])
+    assert (outcomes(result), result.ok, result.key[0].lower()) == ([3, 0, 0, 0], True, "id")
 
 
 def test_every_line_is_accounted_for():

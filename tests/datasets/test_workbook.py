@@ -94,6 +94,8 @@ def test_what_is_no_workbook_or_too_large_a_one():
     with pytest.raises(TieoutError, match="cannot be read as a workbook"):
         tieout.diff(write("a.xlsx", "id\n1\n"), write("b.csv", "id\n1\n"))
     with xlsxwriter.Workbook("far.xlsx") as workbook:
-        workbook.add_worksheet().write(1_048_575, 16_383, "x")
+        sheet = workbook.add_worksheet()
+        sheet.write(0, 0, "id")
+        sheet.write(1_048_575, 16_383, "x")
     with pytest.raises(TieoutError, match="limit"):
         tieout.diff("far.xlsx", "b.csv")

@@ -124,7 +124,7 @@ def test_recode_neither_loses_nor_multiplies():
     [
         (
             "select * from raw where id < 3",
-            "id,code,amount,day\n1,0400,1.5,2024-07-25\n2,400,n/a,2024-08-01\n",
+            "id,code,amount,day\n1,0400,1.50,2024-07-25\n2,400,n/a,2024-08-01\n",
         ),
         ("select :p as p, sum(amount) total from RAW where id <> 2", "p,total\nx,4.5\n"),
         (
@@ -259,7 +259,7 @@ def test_defaults_and_an_error_that_stops_nothing_else(jobs):
 def test_each_file_is_read_once(cli):
     project(SEVERAL, **FILES)
     statements = cli("run strict sums linked --jobs 3 --show-sql").err.split(";\n")
-    [view] = [each.split()[2] for each in statements if "a.csv" in each]
+    [view] = [each.split()[2] for each in statements if "/a.csv'" in each and "read_csv" in each]
     [rows] = [
         each.split()[2]
         for each in statements

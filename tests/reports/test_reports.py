@@ -44,7 +44,7 @@ def hostile():
 def test_users_text_stays_text(hostile, cli):
     ran = cli("diff a.csv b.csv --key id " + " ".join(f"--out r.{each}" for each in ENDINGS))
     assert "\x1b" not in ran.out
-    header, *rows = csv.reader(Path("r.csv").open(encoding="utf-8"))
+    header, *rows = csv.reader(text_of("r.csv").splitlines())
     assert "'=v<b>_source" in header
     assert [row[header.index("'=v<b>_source")] for row in (rows[0], rows[5], rows[6])] == [
         "'=1+1",
@@ -131,7 +131,7 @@ def test_files_hold_every_row_in_key_order():
     result = diff_cells([("a", f"b{n}") for n in range(1500)])
     for ending in ("csv", "json", "html"):
         result.write(f"r.{ending}")
-    assert [row["id"] for row in csv.DictReader(Path("r.csv").open())] == list(
+    assert [row["id"] for row in csv.DictReader(text_of("r.csv").splitlines())] == list(
         map(str, range(1500))
     )
     assert len(json.loads(text_of("r.json"))["checks"][0]["tables"]["mismatched"]) == 1500

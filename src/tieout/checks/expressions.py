@@ -14,7 +14,7 @@ from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine, QueryScan, Relation, UnfitCell, cell
 from tieout.errors import TieoutError
 from tieout.spec.checks import CheckSpec
-from tieout.sql import Sql, as_text, literal, negate, one_of, select
+from tieout.sql import Sql, as_text, literal, negate, one_of, select, written
 from tieout.values.dates import DateSpelling
 from tieout.values.numbers import NumberSpelling
 from tieout.values.rules import Reading
@@ -122,7 +122,7 @@ class Scope:
             )
 
         # The tree is read where it stands, and the replacements made afterwards.
-        holder = exp.Paren(this=tree.copy())
+        holder = written(tree.copy())
         columns = [(each, *self._located(each, setting)) for each in holder.find_all(exp.Column)]
         replacements = [self._replacement(*each) for each in columns]
         spelt = {id(node) for node, _ in replacements}
@@ -135,18 +135,19 @@ class Scope:
         )
         for node, replacement in replacements:
             node.replace(replacement)
-        return holder
+        # A copy shares no node with another tree, so its parts can be replaced in turn.
+        return holder.copy()
 
     def type_of(self, bound: Sql, setting: str) -> ColumnType:
         return described(
-            self._engine, select({"v": bound}, self.dataset.relation.source), setting
+            self._engine, select({"v": bound.copy()}, self.dataset.relation.source), setting
         ).types[0]
 
     def is_aggregate(self, bound: Sql) -> bool:
         """Only an aggregate gives a row where there are none."""
         return bool(
             self._engine.rows(
-                select([as_text(bound)], select(None, self.dataset.relation.source, limit=0))
+                select([as_text(bound.copy())], select(None, self.dataset.relation.source, limit=0))
             )
         )
 

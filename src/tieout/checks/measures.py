@@ -34,6 +34,7 @@ from tieout.sql import (
     only,
     times,
     try_cast,
+    written,
 )
 from tieout.values import numbers
 from tieout.values.decide import Wishes, decide
@@ -173,7 +174,9 @@ def _as_decimal(value: Sql, column_type: ColumnType, setting: str) -> Sql:
 def _as_fraction(scope: Scope, bound: Sql, setting: str) -> tuple[Sql, Sql | None]:
     top = bound.unnest()
     aggregate, condition = (
-        (top.this, top.expression.this) if isinstance(top, exp.Filter) else (top, None)
+        (top.this, written(top.expression.this.copy()))
+        if isinstance(top, exp.Filter)
+        else (top, None)
     )
 
     def of(function: str, *arguments: Sql | Decimal) -> Sql:
@@ -189,7 +192,8 @@ def _as_fraction(scope: Scope, bound: Sql, setting: str) -> tuple[Sql, Sql | Non
     if isinstance(argument, exp.Distinct):
         is_fraction = isinstance(aggregate, exp.Avg)
     else:
-        is_fraction = scope.type_of(argument, setting).kind is Kind.NUMBER
+        argument = written(argument.copy())
+        is_fraction = scope.type_of(argument, setting).whole_digits is not None
     if not is_fraction:
         return bound, None
     if isinstance(aggregate, exp.Avg):

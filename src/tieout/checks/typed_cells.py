@@ -138,8 +138,7 @@ class TypedCells:
             ways = [try_cast(value if rule.kind is Kind.BOOLEAN else text, rule.kind.upper())]
         stop = unfit(
             f"'{name}' of {self.dataset.label} has a cell that is no {rule.kind}, so it cannot be "
-            "computed with. "
-            "Mend it, name it under nulls, or leave its row out with where.",
+            "computed with. Mend it, name it under nulls, or leave its row out with where.",
             text,
         )
         return case((not_null(rule.text(0, text)), coalesce(*ways, stop)))

@@ -52,12 +52,10 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
         titles=tuple(titles),
         footer=footer,
     )
-    body = lines[start.lines_before :]
-    newlines = {line[len(line.rstrip("\r\n")) :] for line in body} - {""}
-    if context.careful or len(newlines) > 1 or not _is_regular(start, body[0], width):
+    if context.careful or not _is_regular(start, lines[start.lines_before], width):
         scan, empty_lines, more = _regular_copy(file, path, start, width, context)
         return replace(part, scan=scan, notices=(*notices, *more), empty_lines=empty_lines)
-    return replace(part, notices=tuple(notices), newline=newlines.pop() if newlines else "\n")
+    return replace(part, notices=tuple(notices), newline=min(start.line_ends, default="\n"))
 
 
 def _first_lines(file: File, stream: TextIO, at_least: int) -> list[str]:
@@ -131,7 +129,8 @@ def _is_regular(start: Start, first_line: str, width: int) -> bool:
         next(start.dialect.reader([first_line], strict=True))
     except csv.Error:
         return False
-    return not start.dialect.padded and all(len(row) >= width for row in start.rows if row)
+    is_plain = not start.dialect.padded and len(start.line_ends) < 2
+    return is_plain and all(len(row) >= width for row in start.rows if row)
 
 
 def _regular_copy(

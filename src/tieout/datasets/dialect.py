@@ -52,6 +52,8 @@ class Start:
     has_header: bool
     rows: Sequence[list[str]]
     """The first few, from the header on."""
+    line_ends: frozenset[str]
+    """Of those rows."""
 
 
 def find(lines: Sequence[str], spec: FileSpec, named: frozenset[str]) -> Start:
@@ -66,9 +68,10 @@ def find(lines: Sequence[str], spec: FileSpec, named: frozenset[str]) -> Start:
         dialect = replace(dialect, padded=padded)
         rows, first_lines = _first_rows(dialect, lines)
         found: Heading = heading.find(rows, spec, named)
-        return Start(
-            dialect, skipped + first_lines[found.start], found.has_header, rows[found.start :]
-        )
+        last_lines = (lines[after - 1] for after in first_lines[found.start + 1 :])
+        ends = frozenset(line[len(line.rstrip("\r\n")) :] for line in last_lines) - {""}
+        before = skipped + first_lines[found.start]
+        return Start(dialect, before, found.has_header, rows[found.start :], ends)
 
     if delimiter is not None:
         return start_with(delimiter or NO_SEPARATOR)

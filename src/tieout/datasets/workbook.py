@@ -9,6 +9,7 @@ from typing import Any
 
 from python_calamine import (
     CalamineError,
+    CalamineSheet,
     CalamineWorkbook,
     CellError,
     SheetTypeEnum,
@@ -21,6 +22,7 @@ from tieout.errors import TieoutError, listed, suggestion
 from tieout.spec.files import FileSpec
 from tieout.values.types import UNTYPED, ColumnType, Kind
 
+MAX_CELLS = 50_000_000
 Row = Sequence[Any]
 _NONE = type(None)
 _KINDS = {
@@ -49,9 +51,17 @@ _SPELLINGS: dict[type, Callable[[Any], str | None]] = {
 
 
 def read(file: File, spec: FileSpec, context: Context) -> Part:
-    sheet, rows, notices = _sheet(file, spec.part)
-    label = f"{file.label}#{sheet}"
-    skipped = spec.skip or 0
+    sheet, notices = _sheet(file, spec.part)
+    label = f"{file.label}#{sheet.name}"
+    if sheet.height * sheet.width > MAX_CELLS:
+        raise TieoutError(
+            f"{label} spans more than {MAX_CELLS:,} cells, which is the limit. Clear its stray "
+            "cells, or save it as CSV."
+        )
+    margin = sheet.start[0] if sheet.start else 0
+    rows: list[Row] = [[]] * margin
+    rows += sheet.to_python(preserve_errors=True, empty_as_none=True)
+    skipped = max(spec.skip or 0, margin)
     top = [[text or "" for text in _texts(row)] for row in rows[skipped : skipped + 200]]
     found = heading.find(top, spec, context.named)
     start = skipped + found.start
@@ -83,7 +93,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
     return Part(
         staging.stage([texts], context),
         names,
-        f"sheet {sheet}",
+        f"sheet {sheet.name}",
         tuple(types),
         found.has_header,
         tuple(notices),
@@ -93,7 +103,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
     )
 
 
-def _sheet(file: File, wanted: str | None) -> tuple[str, list[list[Any]], list[str]]:
+def _sheet(file: File, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
     try:
         if zipfile.is_zipfile(file.path):
             with zipfile.ZipFile(file.path) as archive:
@@ -113,10 +123,7 @@ def _sheet(file: File, wanted: str | None) -> tuple[str, list[list[Any]], list[s
                         f"{file.label}: read only the sheet {name}. For {listed(others)}, add "
                         "#NAME to the path."
                     )
-                    rows = sheet.to_python(
-                        skip_empty_area=False, preserve_errors=True, empty_as_none=True
-                    )
-                    return name, rows, [notice] if others else []
+                    return sheet, [notice] if others else []
     except (CalamineError, zipfile.BadZipFile) as error:
         raise TieoutError(
             f"{file.label} cannot be read as a workbook: {error}. Save it again, with no "

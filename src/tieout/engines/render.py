@@ -7,7 +7,7 @@ from sqlglot.dialects.dialect import Dialect
 
 from tieout.engines.base import Functions
 from tieout.errors import TieoutError
-from tieout.sql import Sql
+from tieout.sql import WRITTEN, Sql
 
 
 def renderer(dialect_name: str, functions: Functions, *, copy: bool) -> Callable[[Sql], str]:
@@ -15,6 +15,9 @@ def renderer(dialect_name: str, functions: Functions, *, copy: bool) -> Callable
     dialect = Dialect.get_or_raise(dialect_name)
 
     class Generator(dialect.generator_class):  # type: ignore[name-defined,misc]
+        def paren_sql(self, paren: exp.Paren) -> str:
+            return str(super().paren_sql(paren.copy() if paren.meta_get(WRITTEN) else paren))
+
         def anonymous_sql(self, call: exp.Anonymous) -> str:
             arguments = [self.sql(each) for each in call.expressions]
             spelling = functions.get(call.name)

@@ -7,10 +7,11 @@ from pydantic import TypeAdapter
 from tieout.project.load import KINDS
 from tieout.project.validation import adapter
 from tieout.spec.datasets import DatasetSpec
+from tieout.spec.fields import Model
 
 
 def json_schema() -> dict[str, Any]:
-    models = {"dataset": DatasetSpec, **KINDS}
+    models: dict[str, type[Model]] = {"dataset": DatasetSpec, **KINDS}
     references, schema = TypeAdapter.json_schemas(
         [(name, "validation", adapter(each)) for name, each in models.items()]
     )

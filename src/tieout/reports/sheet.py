@@ -47,6 +47,9 @@ class Sheet:
             self.text(row, column, text, align="left", indent=1, **style)
 
     def text(self, row: int, column: int, text: str, **style: object) -> None:
+        if not text:
+            self.worksheet.write_blank(row, column, None, self.styles.of(**style))
+            return
         if len(text) > _LONGEST_TEXT:
             text = (
                 text[: _LONGEST_TEXT - 60]

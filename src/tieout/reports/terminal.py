@@ -165,7 +165,12 @@ def _columns(result: CheckResult) -> Grid:
                         (f"  {words.occurrence(change)}", "dim"),
                     )
                 )
-        grid.add_row(_plain(name), f"{count:,}", Text("\n").join(lines))
+        about = (
+            Text("\n").join(lines)
+            if lines
+            else Text("masked" if result.kind == "rows" else "group" + "s" * (count != 1), "dim")
+        )
+        grid.add_row(_plain(name), f"{count:,}", about)
     if rest := columns[_MOST_COLUMNS:]:
         grid.add_row(Text(f"and {len(rest):,} more", "dim"))
     return grid

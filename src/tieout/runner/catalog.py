@@ -13,6 +13,7 @@ from tieout.checks.expressions import Scope
 from tieout.datasets import locate
 from tieout.datasets.base import Context, Dataset
 from tieout.datasets.files import open_files
+from tieout.datasets.heading import folded
 from tieout.engines.base import IrregularText
 from tieout.errors import TieoutError, counted
 from tieout.project.load import ProjectSpec
@@ -108,12 +109,19 @@ class Catalog:
                 Context(self._workspace.folder),
                 self._beside,
             )
+        # Rows that are left out anyway need not be fit to recode or to compute with.
+        made = {folded(each) for each in (*spec.recode, *spec.derive)}
+        where = spec.where.bound(values) if spec.where else None
+        if where is not None and not any(
+            folded(each.name) in made for each in where.find_all(exp.Column)
+        ):
+            dataset, where = shaping.filtered(engine, self._scope(dataset), where), None
         for column, recode in spec.recode.items():
             dataset = shaping.recoded(engine, dataset, column, recode, self.get(recode.through))
         for column, written in spec.derive.items():
             dataset = shaping.derived(engine, self._scope(dataset), column, written.bound(values))
-        if spec.where:
-            dataset = shaping.filtered(engine, self._scope(dataset), spec.where.bound(values))
+        if where is not None:
+            dataset = shaping.filtered(engine, self._scope(dataset), where)
         # A plain filter of a Parquet file costs less to run again than to keep.
         if is_shaped and (
             spec.derive

@@ -34,7 +34,9 @@ def queried(engine: Engine, label: str, query: Sql, scopes: Mapping[str, Scope])
         for position, (name, found) in enumerate(
             zip(scope.dataset.relation.names, scope.dataset.relation.types, strict=True)
         ):
-            columns[name] = _as_the_query_needs(scope, position, uses.get(name.casefold(), []))
+            columns[name] = _as_the_query_needs(
+                scope, position, uses.get(name.casefold(), []), len(scopes)
+            )
             is_as_it_was = isinstance(columns[name], exp.Column)
             handed_on.setdefault(name, set()).update([found] * is_as_it_was)
             if (found.kind is Kind.NUMBER and not found.is_text) or (
@@ -113,18 +115,43 @@ def _uses(query: Sql) -> dict[str, list[Sql]]:
     return uses
 
 
-def _as_the_query_needs(scope: Scope, position: int, uses: list[Sql]) -> Sql:
+def _as_the_query_needs(scope: Scope, position: int, uses: list[Sql], tables: int) -> Sql:
     if not scope.cells.is_spelt(position) or all(map(reads_as_text, uses)):
         return cell(position)
-    as_number = any(map(wants_number, uses))
-    is_computed_with = any(
-        isinstance(user := user_of(each), (exp.AggFunc, *ORDERING))
-        and not isinstance(user, exp.Count)
-        for each in uses
-    )
-    if not as_number and not is_computed_with and scope.cells.has_misfits(position):
+    typed = scope.cells.typed(position, as_number=any(map(wants_number, uses)))
+    computing = [each for each in uses if _computes_with(each)]
+    if not any(map(wants_number, uses)) and not computing and scope.cells.has_misfits(position):
         return cell(position)
-    return scope.cells.typed(position, as_number=as_number)
+    is_the_one_column = tables == 1 and all(_selects_from_a_table(each) for each in computing)
+    if not is_the_one_column or not scope.cells.has_misfits(position):
+        return typed
+    # Cast where it is computed with, so that the query's own WHERE can leave a misfit out first.
+    for use in computing:
+        use.replace(_over(typed, cell(position).name, use))
+    return cell(position)
+
+
+def _computes_with(use: Sql) -> bool:
+    user = user_of(use)
+    return wants_number(use) or (
+        isinstance(user, (exp.AggFunc, *ORDERING)) and not isinstance(user, exp.Count)
+    )
+
+
+def _selects_from_a_table(use: Sql) -> bool:
+    query = use.parent_select
+    return (
+        query is not None
+        and query is use.root()
+        and not query.ctes
+        and not query.find(exp.Subquery)
+    )
+
+
+def _over(typed: Sql, name: str, use: Sql) -> Sql:
+    return typed.transform(
+        lambda node: use.copy() if isinstance(node, exp.Column) and node.name == name else node
+    )
 
 
 def _stated_by_all(sources: list[Dataset], setting: str) -> Mapping[str, str]:

@@ -74,7 +74,7 @@ class DatasetSpec(FileSpec):
     derive: Annotated[Mapping[str, UserSql], by_name(EXPRESSION)] = field(default_factory=dict)
     """Columns to add or replace, each by an expression."""
     where: Annotated[UserSql | None, EXPRESSION] = None
-    """Keep only these rows. It sees recoded and derived columns."""
+    """Keep only these rows. It comes first, unless it names a recoded or derived column."""
     stage: bool = False
     """Keep each run's rows as Parquet."""
     max_age: Annotated[timedelta | None, DURATION] = None
