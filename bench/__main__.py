@@ -2,11 +2,11 @@
 
 import sys
 
-from bench import rows
+from bench import aggregates, rows
 
 TABLES = {
     "Workload | Tieout | diffly | datacompy": rows.AGAINST_PEERS,
-    "Workload | Tieout | Baseline | Ratio": rows.AGAINST_A_BASELINE,
+    "Workload | Tieout | Baseline | Ratio": rows.AGAINST_A_BASELINE | aggregates.AGAINST_A_BASELINE,
 }
 
 for header, workloads in TABLES.items():

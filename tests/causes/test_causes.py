@@ -173,3 +173,8 @@ def test_amounts_that_cannot_be_summed(cell, words):
 
 def test_an_empty_side_is_its_own_cause():
     assert found(diff_texts("id\n1\n2\n", "id\n")) == [("empty_side", 2)]
+
+
+def test_differences_that_are_hard_to_see_are_named():
+    assert found(diff_cells([("é", "e\u0301")])) == [("accents", 1)]
+    assert found(diff_cells([("12", "\uff11\uff12"), ("1", "1")])) == [("misfit", 1)]

@@ -17,6 +17,7 @@ SAVED = {
     "bars": "id|name|amount\n1|Müller|5.5\n2|Smith, J|-6\n3|Café Zürich|7\n",
     "excel's hint": "sep=;\nid;name;amount\n1;Müller;5,5\n2;Smith, J;-6\n3;Café Zürich;7\n",
     "blanks after separators": 'id, name, amount\n1, Müller, 5.5\n2, "Smith, J", -6\n3, Café Zürich, 7\n',
+    "blanks before bare cells only": 'id, name, amount\n1, Müller, 5.5\n2,"Smith, J", -6\n3, Café Zürich, 7\n',
     "a separator at the end": CLEAN.replace("\n", ",\n"),
     "titles": "Open items\nPrinted,2024-08-01\n\n" + CLEAN,
     "a title with an open quote": 'Disks of 3.5"\n\n' + CLEAN,

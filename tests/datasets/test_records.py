@@ -121,3 +121,9 @@ def test_fixed_width():
     assert result.ok
     assert "does not cover on 1 line, the first at line 5" in said(result)
     assert "padded 1 line with NULL, the first at line 6" in said(result)
+
+
+def test_json_strings_can_be_dates_but_not_numbers():
+    source = write("a.json", '[{"id": 1, "day": "25/07/2024", "code": "1.10"}]')
+    result = tieout.diff(source, write("b.csv", "id,day,code\n1,2024-07-25,1.1\n"), key="id")
+    assert result.columns == {"code": 1}

@@ -72,11 +72,17 @@ def test_margins_titles_empty_rows_and_a_footer():
 def test_sheets():
     book(Cover=[], March=[["id"], [1]], April=[["id"], [2]])
     april = write("b.csv", "id\n2\n")
-    assert "read only the sheet March. For April" in said(tieout.diff("a.xlsx", april))
+    assert "read only the sheet March. For Cover, April" in said(tieout.diff("a.xlsx", april))
     assert tieout.diff("a.xlsx#april", april).ok
     assert tieout.diff("a.xlsx#3", april).ok
     with pytest.raises(TieoutError, match="Did you mean 'April'"):
         tieout.diff("a.xlsx#Apirl", april)
+
+
+@pytest.mark.parametrize("key", [None, "id"])
+def test_a_cover_sheet_is_passed_over(key):
+    source = book(About=[["Exported today"]], Data=[["id", "v"], [0, False]])
+    assert tieout.diff(source, write("b.csv", "id,v\n0,false\n"), key=key).ok
 
 
 def test_xls_and_ods():

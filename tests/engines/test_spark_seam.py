@@ -43,6 +43,7 @@ FUNCTIONS = {
     "quotient": "({0} DIV {1})",
     "microseconds": "unix_micros(CAST({0} AS TIMESTAMP))",
     "utc": "CAST({0} AS TIMESTAMP_NTZ)",
+    "composed": "{0}",
     "row_id": "monotonically_increasing_id()",
     "hash_fixed": "xxhash64({all})",
     "hash_text": "xxhash64({0})",

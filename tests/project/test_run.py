@@ -1,6 +1,7 @@
 """Datasets, their guards, and runs of several checks."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -265,13 +266,8 @@ def test_each_file_is_read_once(cli):
         for each in statements
         if each.endswith(f"FROM {view} WHERE NOT (coalesce(c0, c1, c2, c3, c4) IS NULL)")
     ]
-    assert [each for each in statements if f"FROM {rows}" in each] == [
-        next(
-            each
-            for each in statements
-            if each.startswith("CREATE TABLE") and each.endswith(f"FROM {rows}")
-        )
-    ]
+    [reading] = [each for each in statements if re.search(rf"FROM {rows}\b", each)]
+    assert reading.startswith("CREATE TABLE")
 
 
 def test_every_format_shows_every_kind(cli):

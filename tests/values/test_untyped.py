@@ -255,3 +255,9 @@ def test_a_key_spelt_anew_past_the_sample(as_if_large):
     rows = "".join(f"{n},x\n" for n in range(40))
     result = diff_texts(f'id,v\n{rows}"1,000.0",y\n', f"id,v\n{rows}1000,y\n", key="id")
     assert outcomes(result) == [41, 0, 0, 0]
+
+
+def test_a_spreadsheets_day_numbers_are_named_and_can_be_read():
+    pairs = [("45498", "2024-07-25"), ("45498.75", "2024-07-25 18:00:00")]
+    assert "--as v=date" in said(diff_cells(pairs))
+    assert diff_cells(pairs, as_={"v": "date"}).ok

@@ -27,6 +27,7 @@ from tieout.sql import (
     let,
     matches,
     modulo,
+    negate,
     same,
     try_cast,
 )
@@ -78,6 +79,8 @@ def patterns(pair: Pair, others: Sequence[Pair], places: int) -> Iterator[Patter
         yield _leading_zeros(pair)
     if kind is Kind.TEXT:
         yield _truncated(pair)
+    elif any(side.type.is_text for side in pair.rule.sides):
+        yield _misfit(pair)
     if kind is Kind.DATE:
         yield _day_and_month(pair)
     if kind in (Kind.TEXT, Kind.NUMBER, Kind.BOOLEAN):
@@ -150,11 +153,13 @@ def _case_and_spaces(pair: Pair) -> Pattern:
         (loosened(ignore_case=True), "case"),
         (loosened(trim=True), "around"),
         (equal(*squeezed), "inside"),
+        (equal(*(call("composed", text) for text in _texts(pair))), "accents"),
         (loosened(trim=True, ignore_case=True), "both"),
     )
     claims = {
         "case": ("case", "differs only in case", remedy("--ignore-case", ignore_case=True)),
         "around": ("spaces", "differs only in the blanks around it", remedy("--trim", trim=True)),
+        "accents": ("accents", "has the same accents, stored as other characters", None),
         "inside": ("spaces", "differs only in the blanks inside it", None),
         "both": (
             "case+spaces",
@@ -224,6 +229,27 @@ def _leading_zeros(pair: Pair) -> Pattern:
         return _claim(pair, "leading_zeros", f"has lost its leading zeros in the {side}", remedy)
 
     return Pattern(case(*_either_way(_texts(pair), lost)), Proof.ITSELF, claim)
+
+
+def _misfit(pair: Pair) -> Pattern:
+    def is_unread(side: int) -> Sql:
+        # A code with leading zeros has a pattern of its own.
+        is_code = matches(_texts(pair)[side], "0[0-9.,]+")
+        return all_of([is_null(pair.rule.value(side, pair.judged(side))), negate(is_code)])
+
+    def claim(side: str) -> Claim:
+        return _claim(
+            pair, "misfit", f"is no {pair.rule.kind} in the {side}, so it is compared as text"
+        )
+
+    signature = case(
+        *(
+            (is_unread(side), SIDE_NAMES[side])
+            for side in (TARGET, SOURCE)
+            if pair.rule.sides[side].type.is_text
+        )
+    )
+    return Pattern(signature, Proof.ITSELF, claim)
 
 
 def _truncated(pair: Pair) -> Pattern:

@@ -106,16 +106,17 @@ def measure(scope: Scope, tree: Sql, name: str, setting: str) -> Measure:
     tree = tree.transform(_under_usual_name)
     positions = scope.positions(tree, setting)
     bound = scope.bind(tree, setting)
-    scope.type_of(bound, setting)
+    found = scope.type_of(bound, setting)
     if not scope.is_aggregate(bound):
         raise TieoutError(f"{setting} must be an aggregate, like sum(amount) or count(*).")
-    for each in list(bound.find_all(exp.Sum, exp.Avg, exp.Median)):
+    summing = list(bound.find_all(exp.Sum, exp.Avg, exp.Median))
+    for each in summing:
         holder = each.this if isinstance(each.this, exp.Distinct) else each
         [argument] = holder.expressions or [holder.this]
-        if (found := scope.type_of(argument, setting)).is_float:
-            argument.replace(_as_decimal(argument.copy(), found, setting))
+        if (summed := scope.type_of(argument, setting)).is_float:
+            argument.replace(_as_decimal(argument.copy(), summed, setting))
     value, divisor = _as_fraction(scope, bound, setting)
-    found = scope.type_of(value, setting)
+    found = scope.type_of(value, setting) if summing else found
     spelt = [
         scope.cells.rule(at)
         for at in positions

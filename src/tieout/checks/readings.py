@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine, cell
@@ -41,18 +42,25 @@ class Readings:
     ) -> None:
         self._engine, self._datasets = engine, datasets
         self._columns = columns = [self._with_stated_kind(each) for each in columns]
-        self.samples = [self._sample(dataset) for dataset in datasets]
         self._profiles: list[dict[int, Profile]] = [{} for _ in datasets]
         self._whole_files = [Profile()] * len(datasets)
         spelt = [n for n, each in enumerate(columns) if self._needs_profile(each)]
-        self._profile(spelt, [sample.rows for sample in self.samples])
-        self.guessed = set() if all(each.is_whole for each in self.samples) else set(spelt)
+        self._is_sampled = bool(spelt)
+        self.guessed: set[int] = set()
         """The columns whose rule rests on a sample."""
+        if spelt:
+            self._profile(spelt, [sample.rows for sample in self.samples])
+            self.guessed = set() if all(each.is_whole for each in self.samples) else set(spelt)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        return [self._sample(dataset) for dataset in self._datasets]
 
     def rows(self, side: int) -> Sql:
         """All rows of a side. A small dataset is its own sample, and need not be read again."""
-        sample = self.samples[side]
-        return sample.rows if sample.is_whole else self._datasets[side].relation.source
+        if self._is_sampled and self.samples[side].is_whole:
+            return self.samples[side].rows
+        return self._datasets[side].relation.source
 
     def rules(self) -> tuple[list[Rule], list[str]]:
         """A rule for each column, and notices of what was assumed."""
@@ -103,6 +111,7 @@ class Readings:
         ]
         declared = {each.kind for each in types} - {Kind.UNTYPED, Kind.NULL}
         could_be = {wanted.wishes.kind} if wanted.wishes.kind else declared or {Kind.NUMBER}
+        could_be |= {Kind.DATE for each in types if each.may_be_dates}
         return any(each.is_text for each in types) and bool(could_be & {Kind.NUMBER, Kind.DATE})
 
     def _profile(self, numbers: Sequence[int], sources: Sequence[Sql]) -> None:

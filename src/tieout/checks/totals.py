@@ -85,7 +85,7 @@ class TotalsCheck:
         self._by_key = None
         if any(metric.detail for metric in spec.metrics.values()):
             self._by_key = Grouping(engine, self._scopes, [by + key] * 2, spec, "key")
-        self._balances(spec.metrics)
+        self._unused = [self._balances(spec.metrics)]
 
     def run(self, name: str) -> CheckResult:
         spec, engine = self._spec, self._engine
@@ -183,7 +183,8 @@ class TotalsCheck:
         balances: dict[str, Balance] = {}
 
         def compute() -> Sql:
-            balances.update(self._balances(metrics))
+            # On a second round, columns may have other types.
+            balances.update(self._unused.pop() if self._unused else self._balances(metrics))
             aggregates = [
                 {
                     name: value

@@ -24,7 +24,7 @@ from tieout.sql import (
     select,
     try_cast,
 )
-from tieout.values import numbers
+from tieout.values import dates, numbers
 from tieout.values.rules import Rule
 from tieout.values.tolerance import decimal_places
 from tieout.values.types import MAX_DIGITS, ColumnType, Kind, decimal_type
@@ -56,7 +56,7 @@ class TypedCells:
         """Whether the column is text that may stand for something else."""
         found, name = self.dataset.relation.types[position], self.dataset.relation.names[position]
         is_stated = name in self.dataset.kinds or names.wishes(self._spec, [name]).kind is not None
-        return found.is_text and (found.kind is not Kind.TEXT or is_stated)
+        return found.is_text and (found.kind is not Kind.TEXT or found.may_be_dates or is_stated)
 
     def rule(self, position: int, *, as_number: bool = False, surely: bool = False) -> Rule:
         """`surely` is for uses in which a wrong guess would not stop the query."""
@@ -126,7 +126,9 @@ class TypedCells:
             )
             if rule.zone is not None and room < _MOMENT_TYPES["TIMESTAMP_NS"]:
                 stored_as, room = "TIMESTAMPTZ", _MOMENT_TYPES["TIMESTAMP"]
-            ways = [
+            is_plain = rule.sides[0].date.strict and rule.zone is None
+            ways = [dates.exactly_as(text, ColumnType(Kind.DATE, stored_as))] if is_plain else []
+            ways += [
                 let(
                     value,
                     lambda moment: case(
@@ -141,7 +143,7 @@ class TypedCells:
             "computed with. Mend it, name it under nulls, or leave its row out with where.",
             text,
         )
-        return case((not_null(rule.text(0, text)), coalesce(*ways, stop)))
+        return case((not_null(rule.text(0, text)), coalesce(*filter(None, ways), stop)))
 
     def _number_type(self, values: Sql) -> ColumnType:
         value = column("v")

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -90,18 +90,12 @@ def _first_rows(dialect: Dialect, lines: Sequence[str]) -> tuple[list[list[str]]
 
 
 def _is_padded(dialect: Dialect, lines: Sequence[str]) -> bool:
-    """Only if a blank follows every separator, the header's too: otherwise blanks are data."""
-    if not any(dialect.delimiter + " " in line for line in lines[: heading.MAX_TITLES]):
-        return False
-
-    def outside_quotes() -> Iterator[str]:
-        text = "".join(lines[:_ROWS_TO_JUDGE_BY])
-        return iter(text.split(dialect.quote)[::2] if dialect.quote else [text])
-
-    unpadded = re.compile(
-        f"{re.escape(dialect.delimiter)}(?![ \r\n{re.escape(dialect.delimiter)}])"
-    )
-    return not unpadded.search("q".join(outside_quotes()) + "\n")
+    """Only if a blank comes before every bare cell, the header's too: otherwise blanks are data."""
+    text = "".join(lines[:_ROWS_TO_JUDGE_BY])
+    outside_quotes = "\n".join(text.split(dialect.quote)[::2] if dialect.quote else [text]) + "\n"
+    separator = re.escape(dialect.delimiter)
+    is_bare = re.search(f"{separator}(?![ \r\n{separator}])", outside_quotes)
+    return dialect.delimiter + " " in outside_quotes and not is_bare
 
 
 def _evenness(start: Start) -> tuple[float, int]:

@@ -115,6 +115,8 @@ def read(
 
 
 def _column_type(kinds: set[Kind]) -> ColumnType:
+    if kinds == {Kind.TEXT}:
+        return ColumnType(Kind.TEXT, may_be_dates=True)
     if Kind.JSON in kinds:
         return ColumnType(Kind.JSON)
     return (

@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -45,13 +45,14 @@ _SPELLINGS: dict[type, Callable[[Any], str | None]] = {
     str: lambda text: text or None,
     float: "{:.15g}".format,  # A workbook's number is what its 15 digits say.
     bool: lambda truth: "true" if truth else "false",
+    date: date.isoformat,
     timedelta: _duration,
     CellError: lambda error: error.value,
 }
 
 
 def read(file: File, spec: FileSpec, context: Context) -> Part:
-    sheet, notices = _sheet(file, spec.part)
+    sheet, notices = _sheet(file, spec.part, context.named)
     label = f"{file.label}#{sheet.name}"
     if sheet.height * sheet.width > MAX_CELLS:
         raise TieoutError(
@@ -65,7 +66,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
     top = [[text or "" for text in _texts(row)] for row in rows[skipped : skipped + 200]]
     found = heading.find(top, spec, context.named)
     start = skipped + found.start
-    table = [row for row in rows[start:] if row.count(None) + row.count("") < len(row)]
+    table = [row for row in rows[start:] if any(row) or 0 in row]
     empty_rows = len(rows[start:]) - len(table)
     table, footer = (
         table[: max(len(table) - spec.footer, 0)],
@@ -103,7 +104,9 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
     )
 
 
-def _sheet(file: File, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
+def _sheet(
+    file: File, wanted: str | None, named: frozenset[str]
+) -> tuple[CalamineSheet, list[str]]:
     try:
         if zipfile.is_zipfile(file.path):
             with zipfile.ZipFile(file.path) as archive:
@@ -115,28 +118,48 @@ def _sheet(file: File, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
             visible = [
                 each.name for each in sheets if each.visible == SheetVisibleEnum.Visible
             ] or names
-            for name in visible if wanted is None else _named(file, wanted, names):
-                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-                if sheet.height or wanted is not None:
-                    others = visible[visible.index(name) + 1 :] if wanted is None else []
-                    notice = (
-                        f"{file.label}: read only the sheet {name}. For {listed(others)}, add "
-                        "#NAME to the path."
-                    )
-                    return sheet, [notice] if others else []
+            if wanted is not None:
+                return book.get_sheet_by_name(
+                    _named(file, wanted, names), load_merged_cells=False
+                ), []
+            sheet = _likeliest(book, visible, named)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise TieoutError(
             f"{file.label} cannot be read as a workbook: {error}. Save it again, with no "
             "password, or state --format."
         ) from None
-    raise TieoutError(f"{file.label} has no sheet with anything on it. Export it again.")
+    if sheet is None:
+        raise TieoutError(f"{file.label} has no sheet with anything on it. Export it again.")
+    others = [name for name in visible if name != sheet.name]
+    notice = (
+        f"{file.label}: read only the sheet {sheet.name}. For {listed(others)}, add #NAME to the "
+        "path."
+    )
+    return sheet, [notice] if others else []
 
 
-def _named(file: File, wanted: str, names: Sequence[str]) -> Iterator[str]:
-    yield from (name for name in names if name.strip().casefold() == wanted.strip().casefold())
+def _likeliest(
+    book: CalamineWorkbook, names: Sequence[str], named: frozenset[str]
+) -> CalamineSheet | None:
+    """The first sheet that is more than a cover: it has a named column, or looks like a table."""
+    wanted, first = set(map(heading.folded, named)), None
+    for name in names:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        top = sheet.to_python(nrows=heading.MAX_TITLES) if wanted else []
+        has_name = any(heading.folded(str(cell)) in wanted for row in top for cell in row)
+        if has_name or (not wanted and sheet.height > 1 and sheet.width > 1):
+            return sheet
+        first = first or (sheet if sheet.height else None)
+    return first
+
+
+def _named(file: File, wanted: str, names: Sequence[str]) -> str:
+    found = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
     if re.fullmatch("[1-9][0-9]*", wanted):
-        yield from names[int(wanted) - 1 : int(wanted)]
-    raise TieoutError(f"{file.label} has no sheet '{wanted}'. {suggestion(wanted, names)}")
+        found += names[int(wanted) - 1 : int(wanted)]
+    if not found:
+        raise TieoutError(f"{file.label} has no sheet '{wanted}'. {suggestion(wanted, names)}")
+    return found[0]
 
 
 def _texts(cells: Row) -> list[str | None]:
@@ -149,9 +172,12 @@ def _line(row: Row) -> str:
 
 def _column(cells: Row, decimal: str | None) -> tuple[list[str | None], ColumnType]:
     held = set(map(type, cells))
-    texts = (
-        list(map(_SPELLINGS.get(next(iter(held)), str), cells)) if len(held) == 1 else _texts(cells)
-    )
+    if held <= {str, _NONE}:
+        return [cell or None for cell in cells], UNTYPED
+    if len(held) == 1:
+        texts = list(map(_SPELLINGS.get(next(iter(held)), str), cells))
+    else:
+        texts = _texts(cells)
     kinds = {_KINDS.get(each, Kind.UNTYPED) for each in held - {_NONE}}
     if len(kinds) <= 1:
         return texts, ColumnType(kinds.pop()) if kinds else UNTYPED

@@ -42,6 +42,8 @@ FUNCTIONS: Functions = {
     "try_divide": "({0} / {1})",
     "try_multiply": "try({0} * {1})",
     "microseconds": "epoch_us({0})",
+    "from_microseconds": "make_timestamp({0})",
+    "composed": "nfc_normalize({0})",
     "utc": "make_timestamp(epoch_us({0}))",
     "local_to_utc": "make_timestamp(epoch_us(timezone({1}, {0})))",
     "row_id": "row_number() OVER ()",

@@ -1,6 +1,9 @@
 """Compares two tables with no project file and no history."""
 
 import os
+from collections.abc import Sequence
+from concurrent.futures import Future
+from threading import Thread
 
 from tieout.checks.rows.check import check_rows
 from tieout.checks.rows.plan import SIDE_NAMES
@@ -27,12 +30,34 @@ def diff(workspace: Workspace, source: object, target: object, spec: RowsSpec) -
     return guarded(
         workspace,
         spec,
-        lambda: [
-            _open(side, role, workspace, context)
-            for side, role in zip(sides, SIDE_NAMES, strict=True)
-        ],
+        lambda: _open_both(sides, workspace, context),
         lambda datasets: check_rows("diff", spec, datasets, workspace.engine, workspace.progress),
     )
+
+
+def _open_both(sides: Sequence[object], workspace: Workspace, context: Context) -> list[Dataset]:
+    """Two files side by side, since unpacking and parsing leave Python's lock free for a while."""
+    if not all(isinstance(side, FileSpec) for side in sides):
+        return [
+            _open(side, role, workspace, context)
+            for side, role in zip(sides, SIDE_NAMES, strict=True)
+        ]
+    target: Future[Dataset] = Future()
+
+    def open_target() -> None:
+        try:
+            target.set_result(_open(sides[1], "target", workspace, context))
+        except Exception as error:
+            target.set_exception(error)
+
+    # Not an executor, whose threads would hold up Ctrl-C.
+    Thread(target=open_target, daemon=True).start()
+    try:
+        source = _open(sides[0], "source", workspace, context)
+    except Exception:
+        target.exception()  # It must not be at work when the temporary folder goes.
+        raise
+    return [source, target.result()]
 
 
 def _open(side: object, role: str, workspace: Workspace, context: Context) -> Dataset:

@@ -68,7 +68,12 @@ class Stage:
                 for each in dataset.stamps
             ],
             "columns": [
-                {"name": title, "kind": each.kind, "has_native_cells": each.has_native_cells}
+                {
+                    "name": title,
+                    "kind": each.kind,
+                    "has_native_cells": each.has_native_cells,
+                    "may_be_dates": each.may_be_dates,
+                }
                 for title, each in zip(relation.names, relation.types, strict=True)
             ],
             "has_header": dataset.has_header,
@@ -100,7 +105,11 @@ class Stage:
         stamp = Stamp.of(self._path(name, "parquet"))
         found = engine.attach(ParquetScan((stamp.path,)))
         types = tuple(
-            ColumnType(Kind(column["kind"]), has_native_cells=column["has_native_cells"])
+            ColumnType(
+                Kind(column["kind"]),
+                has_native_cells=column["has_native_cells"],
+                may_be_dates=column["may_be_dates"],
+            )
             if stored.is_text
             else stored
             for column, stored in zip(about["columns"], found.types, strict=True)

@@ -19,6 +19,7 @@ from tieout.sql import (
     less,
     let,
     matches,
+    minus,
     modulo,
     plus,
     times,
@@ -42,6 +43,8 @@ _CLOCK = (
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_LOCAL = rf"{_ISO_DATE}(?:[T ][0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(?:\.[0-9]{{1,6}}0{{0,3}})?)?"
 _ISO_ZONED = _ISO_LOCAL.removesuffix("?") + "(?:Z|[-+][0-9]{2}(?::[0-9]{2})?)"
+SERIAL = r"[1-7][0-9]{4}(?:\.[0-9]+)?"
+_SERIAL_OF_1970 = 25_569
 _TIME_OF_DAY = r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,9})?)?"
 
 Form = Literal["iso", "dmy", "mdy", "ymd", "day month", "month day", "compact"]
@@ -68,6 +71,8 @@ class DateSpelling:
     """Every cell seen is ISO as engines write it, so a cast can read it."""
     zoned: bool = False
     """Some cell names its zone."""
+    serial: bool = False
+    """Days since 30 December 1899, as spreadsheets count them."""
 
     def fits(self, cell: str) -> bool:
         if not self.zoned and has_zone(cell):
@@ -102,9 +107,15 @@ def has_zone(cell: str) -> bool:
 def from_text(cell: Sql, spelling: DateSpelling, zone: str | None) -> Sql:
     """The moment that a cell spells, or NULL. Without a zone of its own it is read in `zone`."""
     branches: list[tuple[Sql, Sql]] = []
+    if spelling.serial:
+        milliseconds = call(
+            "round", times(minus(try_cast(cell, "DOUBLE"), _SERIAL_OF_1970), 86_400_000)
+        )
+        local = call("from_microseconds", times(cast(milliseconds, "BIGINT"), 1000))
+        branches.append((matches(cell, SERIAL), _canonical(_in_utc(local, zone))))
     if "iso" in spelling.forms:
         if zone in (None, "UTC"):
-            branches.append((matches(cell, _ISO_DATE), as_text(try_cast(cell, "DATE"))))
+            branches.append((matches(cell, _ISO_DATE), cell))
         local = _in_utc(try_cast(cell, "TIMESTAMP"), zone)
         branches.append((matches(cell, _ISO_LOCAL), _canonical(local)))
         if spelling.zoned:

@@ -49,7 +49,9 @@ def decide(name: str, sides: Sequence[Side], wishes: Wishes) -> tuple[Rule, list
         numbers, assumptions = spelling.number_spellings(name, sides, wishes.decimal, as_number)
         readings = [replace(each, number=n) for each, n in zip(readings, numbers, strict=True)]
     elif kind is Kind.DATE:
-        dates, assumptions = spelling.date_spellings(name, sides, wishes.date_order)
+        dates, assumptions = spelling.date_spellings(
+            name, sides, wishes.date_order, with_serials=wishes.kind is Kind.DATE
+        )
         readings = [replace(each, date=d) for each, d in zip(readings, dates, strict=True)]
         if any(each.date.zoned if each.type.is_text else each.type.is_zoned for each in readings):
             zone = wishes.timezone or "UTC"
@@ -63,6 +65,17 @@ def decide(name: str, sides: Sequence[Side], wishes: Wishes) -> tuple[Rule, list
     if len(declared) > 1 and wishes.kind is None:
         types = " and ".join(f"{side.type.kind} in {side.label}" for side in sides)
         assumptions.append(Assumption(f"'{name}' is {types}: compared as {kind}.", doubtful=False))
+    has_dates = any(
+        side.type.kind is Kind.DATE or side.profile.count(spelling.is_date) for side in sides
+    )
+    for side in (
+        each for each in sides if has_dates and wishes.kind is None and spelling.are_serials(each)
+    ):
+        notice = (
+            f"'{name}' of {side.label} may hold a spreadsheet's day numbers. To read them as "
+            f"dates, use --as {name}=date."
+        )
+        assumptions.append(Assumption(notice, doubtful=False))
     alike = all(a.profile.share_spelt_unlike(b.profile) < 0.05 for a in sides for b in sides)
     rule = Rule(
         kind, tuple(readings), wishes.tolerance, wishes.trim, wishes.ignore_case, zone, alike
@@ -90,7 +103,12 @@ def _kind(sides: Sequence[Side], wishes: Wishes) -> Kind:
             next(iter(specific)) if len(specific) == 1 else _MEETING_KINDS.get(specific, Kind.TEXT)
         )
     if declared:
-        return Kind.TEXT
+        may_be_dates = all(side.type.may_be_dates for side in sides if side.type.kind is Kind.TEXT)
+        return (
+            Kind.DATE
+            if may_be_dates and _commonest_kind(profiles, share=0.5) is Kind.DATE
+            else Kind.TEXT
+        )
     if wishes.is_summed:
         return Kind.NUMBER
     if wishes.tolerance is not None:

@@ -75,6 +75,10 @@ def is_date(cell: str) -> bool:
     return bool(date_forms(cell))
 
 
+def are_serials(side: Side) -> bool:
+    return 2 * side.profile.count(partial(re.fullmatch, dates.SERIAL)) > side.profile.cells
+
+
 def is_boolean(cell: str) -> bool:
     return cell.lower() in ("true", "false")
 
@@ -128,7 +132,7 @@ def number_spellings(
 
 
 def date_spellings(
-    name: str, sides: Sequence[Side], fallback: str | None
+    name: str, sides: Sequence[Side], fallback: str | None, *, with_serials: bool
 ) -> tuple[list[DateSpelling], list[Assumption]]:
     def settled(side: Side) -> str | None:
         if side.stated_order or fallback == "ymd":
@@ -163,6 +167,8 @@ def date_spellings(
     def spelling(side: Side, order: str | None) -> DateSpelling:
         if side.type.kind is Kind.DATE and not side.type.is_text:
             return dates.MACHINE
+        if with_serials and are_serials(side):
+            return DateSpelling(forms=(), serial=True)
         form = _commonest_form(side, order) or read_alike(side)
         forms: tuple[Form, ...] = (
             ("iso", form) if side.type.has_native_cells and form != "iso" else (form,)

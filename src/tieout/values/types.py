@@ -32,6 +32,8 @@ class ColumnType:
     scale: int = 0
     parts: tuple[tuple[str, "ColumnType"], ...] = ()
     """A list's element, a struct's fields, or a map's key and value."""
+    may_be_dates: bool = False
+    """Text from a format that has no type for dates."""
     has_native_cells: bool = False
     """Among the text are a workbook's own numbers and dates, spelt 1.5 and 2024-07-25."""
 

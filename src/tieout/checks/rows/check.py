@@ -145,7 +145,7 @@ def _read_as(pair: Pair) -> str | None:
     ways = {
         name: "decimal comma"
         if side.number.decimal == ","
-        else side.date.forms[-1].removeprefix("iso")
+        else (side.date.forms or ["day numbers"])[-1].removeprefix("iso")
         for name, side in spelt
     }
     unusual = [f"{way} in {name}" for name, way in ways.items() if way]

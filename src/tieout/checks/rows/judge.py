@@ -135,7 +135,9 @@ def judge(engine: Engine, plan: Plan, sifted: Sifted) -> Comparison:
 def _open_rows(plan: Plan, side: int, sifted: Sifted) -> Sql:
     if sifted.open_count == 0:
         return select(None, plan.rows(side), limit=0)
-    on = [same(value, column(name, "o")) for name, value in index_keys(plan, side).items()]
+    # A plain = lets the engine filter while it scans.
+    is_key = same if sifted.has_null_keys else equal
+    on = [is_key(value, column(name, "o")) for name, value in index_keys(plan, side).items()]
     return select(
         [star("r")],
         named(plan.rows(side, sifted.sources[side]), "r"),

@@ -13,6 +13,7 @@ from tieout.engines.base import Engine
 from tieout.sql import (
     Sql,
     aliased,
+    any_of,
     call,
     case,
     cast,
@@ -54,6 +55,8 @@ class Sifted:
     open_keys: Sql
     """The keys whose rows are still to be compared."""
     open_count: int
+    has_null_keys: bool
+    """Among the open ones."""
     sources: tuple[Sql, ...]
     """Where to find those rows."""
     repeated_keys: Sql | None
@@ -109,6 +112,9 @@ def sift(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> Sifted:
         dict(zip((pair.number for pair in respellable), respelt, strict=True)),
         open_keys,
         open_count,
+        bool(
+            engine.rows(select([1], open_keys, where=any_of(map(is_null, _named(keys))), limit=1))
+        ),
         sources,
         repeated,
         repeated_count,
