@@ -40,7 +40,7 @@ class _Report:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write a file as `--out` does."""
-        files.write(self._checks, Path(path))
+        files.write(self._checks, Path(path), self._workspace.inputs)
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""

@@ -92,7 +92,6 @@ class Input:
     label: str
     reading: str
     rows: int
-    files: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -115,3 +115,11 @@ def test_an_interrupted_run_shows_progress_and_leaves_nothing(number, tmp_path):
         assert process.wait() == 130
     assert not list(temporary.iterdir())
     assert not list(tmp_path.glob("*r.xlsx*"))
+
+
+def test_an_error_replaces_an_earlier_report_but_no_data(cli):
+    assert cli("diff a.csv a.csv --out r.xml --out r.html").status == 0
+    write("data.xml", "<t/>")
+    assert cli("diff a.csv gone.csv --out r.xml --out r.html --out data.xml").status == 2
+    assert all("gone.csv" in Path(name).read_text() for name in ("r.xml", "r.html"))
+    assert Path("data.xml").read_text() == "<t/>"

@@ -313,3 +313,10 @@ def test_advice_is_in_the_words_of_the_file():
 
 def test_no_rows_at_all_is_an_error_when_nobody_watches():
     assert "allow_empty" in verdict("a.csv", "id\n", a="id\n")
+
+
+def test_the_input_of_a_check_that_broke_is_not_overwritten(cli):
+    write("a.json", '[{"id": 1}]')
+    against("{file: a.json, min_rows: 5}", "id\n1\n")
+    assert "is an input" in cli("run --out a.json").err
+    assert Path("a.json").read_text() == '[{"id": 1}]'

@@ -76,7 +76,7 @@ def wishes(spec: CheckSpec, known_as: Sequence[str]) -> Wishes:
         found = (
             value
             for name, value in by_column.items()
-            if any(folded(name) == folded(each) for each in known_as)
+            if name != "*" and any(matching(name, [each]) for each in known_as)
         )
         return next(found, by_column.get("*"))
 

@@ -59,12 +59,16 @@ def run(
         ):
             results = work(workspace)
             progress("Writing the report")
-            written = [each for path in given.out for each in files.write(results, path)]
+            written = [
+                each for path in given.out for each in files.write(results, path, workspace.inputs)
+            ]
             report = _as_json(results) if given.json else _for_people(results, written)
     except Exception as error:
-        message = _complain(error, given.debug)
+        result = failure(name, kind, _complain(error, given.debug))
+        for path in given.out:
+            files.write_error(result, path)
         if given.json:
-            show(_as_json([failure(name, kind, message)]))
+            show(_as_json([result]))
         return 2
     show(report)
     return worst(results).exit_code

@@ -27,6 +27,8 @@ class Context:
     """For staged copies. It is removed with the run."""
     named: frozenset[str] = frozenset()
     """The column names that settings mention."""
+    inputs: set[Path] = field(default_factory=set)
+    """Every file that was found is added, so that no output can overwrite one."""
     careful: bool = False
     """Trust no file's start to speak for the rest of it."""
 
@@ -128,13 +130,7 @@ class Dataset:
         return any(each.absolute() == path for scan in scans for each in scan.paths)
 
     def as_input(self, role: str, rows: int) -> Input:
-        return Input(
-            role,
-            self.label,
-            self.reading,
-            rows,
-            tuple(each.path.absolute() for each in self.stamps),
-        )
+        return Input(role, self.label, self.reading, rows)
 
     def confirm_unchanged(self) -> None:
         for stamp in self.stamps:

@@ -40,6 +40,7 @@ def open_files(
     spec = replace(spec, part=part or spec.part)
     with _explained(location):
         paths = paths or locate.find(location)
+        context.inputs.update(path.absolute() for path in paths)
         stamps = tuple(Stamp.of(path) for path in paths if path.is_file())
         files = [locate.fetch(path, context) for path in paths]
         file_format = _one_format(files, spec)

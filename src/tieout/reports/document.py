@@ -90,10 +90,7 @@ def _check(result: CheckResult) -> dict[str, Any]:
         "columns": dict(result.columns),
         "causes": [asdict(cause) | {"columns": list(cause.columns)} for cause in result.causes],
         "notices": list(result.notices),
-        "inputs": [
-            {"role": each.role, "label": each.label, "reading": each.reading, "rows": each.rows}
-            for each in result.inputs
-        ],
+        "inputs": [asdict(each) for each in result.inputs],
     }
     if result.rules:
         document["rules"] = {name: dict(counts) for name, counts in result.rules.items()}

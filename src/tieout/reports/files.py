@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -36,9 +37,8 @@ def refuse_unwritable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise TieoutError(f"{path} is an input and would be overwritten. Choose another name.")
 
 
-def write(results: Sequence[CheckResult], path: Path) -> list[Path]:
+def write(results: Sequence[CheckResult], path: Path, inputs: Collection[Path]) -> list[Path]:
     """A table format holds one check, so several give a file each: `out.<check>.csv`."""
-    inputs = [file for result in results for each in result.inputs for file in each.files]
     refuse_unwritable(path, inputs)
     ending = path.suffix.lower()
     if ending in _REPORTS:
@@ -55,6 +55,17 @@ def write(results: Sequence[CheckResult], path: Path) -> list[Path]:
             write_whole(own, partial(table.write, file_format=_TABLES[ending]))
             written.append(own)
     return written
+
+
+def write_error(result: CheckResult, path: Path) -> None:
+    """So that an earlier run's report cannot pass for this one's. No file of data is touched."""
+    ending = path.suffix.lower()
+    with suppress(TieoutError, OSError):
+        if ending == ".xml" and path.exists():
+            with path.open("rb") as stream:
+                ending = ending if b'<testsuites name="tieout"' in stream.read(200) else ""
+        if ending in (".xml", ".html", ".md"):
+            write([result], path, ())
 
 
 def write_whole(path: Path, fill: Callable[[Path], object]) -> None:

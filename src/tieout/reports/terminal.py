@@ -13,6 +13,7 @@ from tieout.reports import words
 from tieout.result import Cell, CheckResult, Field, Status, Table, worst
 
 EXAMPLE_ROWS = 5
+_SUMMARY_ROWS = 15
 _MOST_COLUMNS = 8
 _MOST_CAUSES = 10
 _COLOURS = {
@@ -57,7 +58,7 @@ def _overview(results: Sequence[CheckResult]) -> RenderableType:
 
 def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
     name = "" if result.name == "diff" else f"{words.visible(result.name)}: "
-    summary = "\n".join(map(words.visible, result.summary.splitlines()))
+    summary = words.lines(result.summary)
     yield Text.assemble(_status(result.status), "  ", (name + summary, "bold"))
     if result.status is Status.ERROR:
         return
@@ -72,10 +73,9 @@ def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
         sections.append(("Rules", _rules(result)))
     for table in result.tables.values():
         if table.count:
-            extent = (
-                f" (first {EXAMPLE_ROWS} of {table.count:,})" if table.count > EXAMPLE_ROWS else ""
-            )
-            sections.append((table.title + extent, _examples(table, width - 2)))
+            most = _SUMMARY_ROWS if table.title == "Summary" else EXAMPLE_ROWS
+            extent = f" (first {most} of {table.count:,})" if table.count > most else ""
+            sections.append((table.title + extent, _examples(table, most, width - 2)))
     if result.notices:
         grid = _grid("left", "left")
         for notice in result.notices:
@@ -184,8 +184,8 @@ def _rules(result: CheckResult) -> Grid:
     return grid
 
 
-def _examples(table: Table, width: int) -> Grid:
-    fields, rows = table.fields, list(table.cells(EXAMPLE_ROWS, brief=True))
+def _examples(table: Table, most: int, width: int) -> Grid:
+    fields, rows = table.fields, list(table.cells(most, brief=True))
     if any(field.role == "source" for field in fields):
         return _differences(fields, rows)
     shown = [n for n, field in enumerate(fields) if field.role != "cause"]

@@ -28,6 +28,10 @@ def visible(text: str) -> str:
     return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def lines(text: str) -> str:
+    return "\n".join(map(visible, text.splitlines()))
+
+
 def value(text: str | None) -> str:
     """NULL, the word NULL, empty text and blanks at either end all look different."""
     if text is None:

@@ -11,7 +11,7 @@ from sqlglot import exp
 from tieout.checks import names
 from tieout.checks.expressions import Scope
 from tieout.datasets import locate
-from tieout.datasets.base import Context, Dataset
+from tieout.datasets.base import Dataset
 from tieout.datasets.files import open_files
 from tieout.datasets.heading import folded
 from tieout.engines.base import IrregularText
@@ -106,7 +106,7 @@ class Catalog:
                 spec.control,
                 self._scope(dataset),
                 engine,
-                Context(self._workspace.folder),
+                self._workspace.context(),
                 self._beside,
             )
         # Rows that are left out anyway need not be fit to recode or to compute with.
@@ -147,6 +147,7 @@ class Catalog:
     def _from_files(self, name: str, spec: DatasetSpec, *, is_read_often: bool) -> Dataset:
         location = self._parameters.path(spec.file, self._project.folder)
         paths = locate.find(locate.split_part(location)[0])[-1 if spec.pick == "latest" else 0 :]
+        self._workspace.inputs.update(paths)
         if self._stage:
             arrival.require_fresh(spec, paths, self._parameters.as_of, self._beside)
         place = spec.control and spec.control.from_
@@ -155,7 +156,7 @@ class Catalog:
             spec, file=location, skip=skip, footer=spec.footer or int(place == "trailer")
         )
         dataset = open_files(
-            reading, self._engine, Context(self._workspace.folder, self._named(name)), paths
+            reading, self._engine, self._workspace.context(self._named(name)), paths
         )
         if not dataset.parts or not (is_read_often or self._stage is None):
             return dataset

@@ -25,7 +25,7 @@ def diff(workspace: Workspace, source: object, target: object, spec: RowsSpec) -
     ]
     if all(isinstance(side, FileSpec) and side.file == "-" for side in sides):
         raise TieoutError("Only one side can be standard input. Give the other as a path.")
-    context = Context(workspace.folder, spec.named_columns())
+    context = workspace.context(spec.named_columns())
     workspace.progress("Opening the inputs")
     return guarded(
         workspace,

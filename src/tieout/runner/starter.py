@@ -14,7 +14,7 @@ from tieout.checks.readings import Readings
 from tieout.checks.rows.keys import find_key, looks_like_identifier
 from tieout.checks.rows.plan import SIDE_NAMES, SIDES, Pair, Plan, lay_out
 from tieout.datasets import locate
-from tieout.datasets.base import Context, Dataset
+from tieout.datasets.base import Dataset
 from tieout.datasets.files import open_files
 from tieout.datasets.heading import folded
 from tieout.errors import TieoutError, listed
@@ -129,9 +129,7 @@ def _looked_at(
     engine, spec = workspace.engine, RowsSpec()
 
     def opened() -> list[Dataset]:
-        return [
-            open_files(FileSpec(file=each), engine, Context(workspace.folder)) for each in locations
-        ]
+        return [open_files(FileSpec(file=each), engine, workspace.context()) for each in locations]
 
     def look(datasets: Sequence[Dataset]) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
         layout = lay_out(spec, datasets)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
+from tieout.datasets.base import Context
 from tieout.engines.duck import DuckEngine
 from tieout.errors import TieoutError
 
@@ -28,6 +29,7 @@ class Workspace:
         limit = None if memory is None else _bytes(memory)
         self.folder = Path(tempfile.mkdtemp(prefix="tieout-"))
         self.progress = progress
+        self.inputs: set[Path] = set()
         self.redact: Callable[[str], str] = str
         """Takes secrets out of the SQL that is shown."""
         self.engine = DuckEngine(
@@ -37,6 +39,9 @@ class Workspace:
         )
         # Tied to the engine, which every table of a result holds on to.
         self._remove = weakref.finalize(self.engine, shutil.rmtree, self.folder, ignore_errors=True)
+
+    def context(self, named: frozenset[str] = frozenset()) -> Context:
+        return Context(self.folder, named, self.inputs)
 
     def close(self) -> None:
         try:

@@ -168,7 +168,12 @@ class GroupsCheck:
             return table
         keys, sides = self._grouping.keys, range(len(self._datasets))
         lists = [
-            join("left", self._records(side), f"r{side}", same_columns(keys, "g", f"r{side}"))
+            join(
+                "left",
+                self._engine.store(self._records(side)),
+                f"r{side}",
+                same_columns(keys, "g", f"r{side}"),
+            )
             for side in sides
         ]
         arrays = [column(f"records{side}") for side in sides]
