@@ -34,8 +34,9 @@ class Ran:
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     """Runs a command line in this process."""
+    monkeypatch.setenv("COLUMNS", "100")
 
     def ran(line):
         status = run(shlex.split(line))

@@ -130,9 +130,18 @@ def test_unparsed_records_give_the_keys_that_the_parser_gives(key, newline, as_i
     for name, content in (("a.csv", rows), ("b.csv", changed[::-1])):
         write_csv(name, [["first", "middle", "last"], *content], lineterminator=newline)
     ran = cli(f"diff a.csv b.csv --key {key} --json --show-sql")
-    assert "split_part(c0" in ran.err
+    assert "contains(c0" in ran.err
     assert [ran.check["counts"][name] for name in ("matched", "mismatched", "source_only")] == [
         196,
         1,
         3,
     ]
+
+
+@pytest.mark.parametrize("rows", ["ref\n{}\n\nk3;k4\n", "name,n\n{},1\ntotal,none\nb,2\nc,3\n"])
+def test_rows_are_not_hidden_as_titles(rows):
+    assert not diff_texts(rows.format("k1"), rows.format("k2"), ignore="total*").ok
+
+
+def test_titles_as_wide_as_the_table():
+    assert diff_texts("Made by,Ann\n\nid,n\n1,2\n", "id,n\n1,2\n", key="id").ok

@@ -155,3 +155,13 @@ def test_int96_keeps_nanoseconds_and_far_years():
     assert not tieout.diff(one, two, key="id").ok
     far = pa.array([datetime(9999, 12, 31)])
     assert tieout.diff(written("far.parquet", far), pa.table({"id": [1], "v": far}), key="id").ok
+
+
+def test_only_cells_that_needed_a_tolerance_are_counted_as_tolerated():
+    source, target = (
+        pa.table({"id": [1, 2, 3], "v": [1, 2, 3]}),
+        pa.table({"id": [1, 2, 3], "v": [1.0, 2.5, 9.0]}),
+    )
+    assert "1 cell matched within tolerance" in said(
+        tieout.diff(source, target, key="id", tolerance={"v": 1})
+    )

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tieout.causes.findings import Finding, sampled
-from tieout.causes.patterns import NEAR_MISS, Pattern, Proof, exact_cell, patterns, recoding
+from tieout.causes.pattern import NEAR_MISS, Pattern, Proof, exact_cell
+from tieout.causes.patterns import patterns, recoding
 from tieout.checks.rows.judge import SOURCE_ONLY, Comparison, has_outcome, is_different
 from tieout.checks.rows.plan import SIDES, Pair
 from tieout.engines.base import Engine

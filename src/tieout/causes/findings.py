@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
-from tieout.checks.rows.plan import SIDES, Plan
+from tieout.checks.rows.plan import SIDE_NAMES, SIDES, Plan
 from tieout.sql import Sql, as_text, call, case, equal, is_null, literal, modulo
 from tieout.values.rules import Rule
 from tieout.values.types import Kind
@@ -62,3 +62,7 @@ def flag(name: str, column: str, value: str) -> str:
     argument = f"{column}={value}"
     is_plain = all(character.isalnum() or character in "_-.=" for character in argument)
     return f"{name} {argument}" if is_plain else f'{name} "{argument}"'
+
+
+def only_in(side: int) -> str:
+    return f"Only in the {SIDE_NAMES[side]}"

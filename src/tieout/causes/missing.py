@@ -1,11 +1,25 @@
 """Finds why rows stand on one side only, by holding them against the rows that paired."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from tieout.causes.findings import Claim, Finding, Remedy, flag, packed, quoted, sampled, unpacked
-from tieout.checks.rows.judge import MISMATCHED, ONE_SIDED, OUTCOME, Comparison, has_outcome
+from tieout.causes.findings import (
+    Claim,
+    Finding,
+    only_in,
+    packed,
+    quoted,
+    sampled,
+    unpacked,
+)
+from tieout.causes.twins import extra_copies, respelt_keys
+from tieout.checks.rows.judge import (
+    IS_PAIRED,
+    ONE_SIDED,
+    Comparison,
+    has_outcome,
+)
 from tieout.checks.rows.plan import SIDE_NAMES, SIDES, Pair
 from tieout.checks.rows.sift import among
 from tieout.engines.base import Engine
@@ -14,9 +28,7 @@ from tieout.sql import (
     aliased,
     all_of,
     as_text,
-    at_most,
     call,
-    case,
     coalesce,
     column,
     count_rows,
@@ -26,14 +38,11 @@ from tieout.sql import (
     less,
     named,
     negate,
-    not_null,
     over,
-    same,
     select,
     star,
     union_all,
 )
-from tieout.values.rules import SOURCE, TARGET, Rule, digest
 from tieout.values.types import Kind
 
 _ROWS_TO_SEARCH = 10_000
@@ -41,137 +50,28 @@ _MOST_PER_SIDE = 6
 _MOST_COLUMNS = 60
 _BY_CHANCE = 0.001
 """A pattern is claimed only if rows lost at random would show it less often than this."""
-_IS_PAIRED = at_most(OUTCOME, MISMATCHED)
 
 
 def find(engine: Engine, comparison: Comparison) -> tuple[Sql, list[Finding]]:
     """The one-sided rows, with any columns that the findings read."""
-    rows = select(None, comparison.judged, where=negate(_IS_PAIRED))
+    rows = select(None, comparison.judged, where=negate(IS_PAIRED))
     sides = [side for side in SIDES if comparison.counts[f"{SIDE_NAMES[side]}_only"]]
     findings: list[Finding] = []
     if comparison.sifted.repeated_keys is not None:
         for side in sides:
-            rows, finding = _copies(comparison, side, rows)
+            rows, finding = extra_copies(comparison, side, rows)
             findings.append(finding)
     if (
         len(sides) == 2
         and comparison.plan.key
         and not any(pair.masked for pair in comparison.plan.keys)
     ):
-        rows, more = _respelt_keys(engine, comparison, rows)
+        rows, more = respelt_keys(engine, comparison, rows)
         findings += more
     rows = engine.store(rows)
     for side in sides:
         findings += _Search(engine, comparison, side, rows, findings).run()
     return rows, findings
-
-
-def _only(side: int) -> str:
-    return f"Only in the {SIDE_NAMES[side]}"
-
-
-def _row_digest(pairs: Sequence[Pair], side: int) -> Sql:
-    return digest([(pair.rule.canonical_text(side, pair.judged(side)), True) for pair in pairs])
-
-
-def _copies(comparison: Comparison, side: int, rows: Sql) -> tuple[Sql, Finding]:
-    content, name = _row_digest(comparison.plan.pairs, side), f"original{side}"
-    originals = select(
-        [column(name)],
-        select({name: content}, comparison.judged, where=_IS_PAIRED),
-        group_by=[column(name)],
-    )
-    marked = select(
-        [star("r"), column(name, "o")],
-        named(rows, "r"),
-        join=join("left", originals, "o", [equal(content, column(name, "o"))]),
-    )
-    claim = Claim("extra_copies", f"{_only(side)}: extra copies of rows that both sides have")
-    return marked, Finding(claim, all_of([has_outcome(ONE_SIDED[side]), not_null(column(name))]))
-
-
-def _respelt_keys(engine: Engine, comparison: Comparison, rows: Sql) -> tuple[Sql, list[Finding]]:
-    plan = comparison.plan
-
-    def of_its_side(value: Callable[[int], Sql]) -> Sql:
-        return case((has_outcome(ONE_SIDED[SOURCE]), value(SOURCE)), otherwise=value(TARGET))
-
-    def loose_key(side: int) -> Sql:
-        parts = [call("lower", as_text(pair.judged(side))) for pair in plan.keys]
-        bare = [
-            call(
-                "replace_all",
-                call("replace_all", part, "(^|[^0-9])0+([0-9])", r"\1\2"),
-                r"[^\pL\pN]+",
-                "",
-            )
-            for part in parts
-        ]
-        return call("concat_ws", "|", *bare)
-
-    def has_twin(*by: Sql) -> Sql:
-        """Exactly one row of each side has these values."""
-        return all_of(
-            equal(over(call("sum", case((has_outcome(each), 1), otherwise=0)), by), 1)
-            for each in ONE_SIDED
-        )
-
-    loose, is_twin = column("loose"), column("is_twin")
-    keyed = select([star(), aliased(of_its_side(loose_key), "loose")], rows)
-    on_both_sides = less(call("min", OUTCOME), call("max", OUTCOME))
-    if not engine.rows(select([1], keyed, group_by=[loose], having=on_both_sides, limit=1)):
-        return rows, []
-    content = aliased(of_its_side(lambda side: _row_digest(plan.values, side)), "content")
-    marked = engine.store(
-        select(
-            [star(), aliased(has_twin(loose, column("content")), "is_twin")],
-            select([star(), content], keyed),
-        )
-    )
-
-    # Each setting is tried as what it does to the key's rules.
-    settings: dict[str, list[Rule]] = {
-        "--trim": [replace(pair.rule, trim=True) for pair in plan.keys],
-        "--ignore-case": [replace(pair.rule, ignore_case=True) for pair in plan.keys],
-        "--trim --ignore-case": [
-            replace(pair.rule, trim=True, ignore_case=True) for pair in plan.keys
-        ],
-    }
-    for pair in plan.keys:
-        settings[flag("--as", pair.name, "number")] = [
-            each.rule.as_number() if each is pair else each.rule for each in plan.keys
-        ]
-    clears = [
-        count_rows(
-            all_of(
-                same(
-                    rule.canonical_text(SOURCE, pair.judged(SOURCE, "s")),
-                    rule.canonical_text(TARGET, pair.judged(TARGET, "t")),
-                )
-                for pair, rule in zip(plan.keys, rules, strict=True)
-            )
-        )
-        for rules in settings.values()
-    ]
-    source, target = (
-        select(None, marked, where=all_of([is_twin, has_outcome(each)])) for each in ONE_SIDED
-    )
-    twins = join(
-        "inner",
-        target,
-        "t",
-        [equal(column(name, "s"), column(name, "t")) for name in ("loose", "content")],
-    )
-    [counts] = engine.rows(select(clears, named(source, "s"), join=twins))
-    most, setting = max(zip(counts, settings, strict=True), key=lambda each: each[0])
-    names = tuple(pair.name for pair in plan.keys)
-    claim = Claim(
-        "key_spelling",
-        f"The same rows stand on both sides, with {', '.join(names)} spelt differently",
-        names,
-        Remedy(setting, clears=2 * most) if most else None,
-    )
-    return select(None, marked), [Finding(claim, is_twin)]
 
 
 @dataclass(frozen=True)
@@ -247,7 +147,7 @@ class _Search:
             select(
                 [each for pair in self._ordered for each in _extremes(self._position(pair))],
                 judged,
-                where=_IS_PAIRED,
+                where=IS_PAIRED,
             )
         )
         bounds = {pair.number: seen[2 * n : 2 * n + 2] for n, pair in enumerate(self._ordered)}
@@ -278,7 +178,7 @@ class _Search:
                 if bound is not None and is_unlikely(count, self._all_paired):
                     shown = bound.removesuffix(".0") if pair.rule.kind is Kind.NUMBER else bound
                     sentence = (
-                        f"{_only(self._side)}, all with {pair.name} {word} {shown}, the {end} "
+                        f"{only_in(self._side)}, all with {pair.name} {word} {shown}, the {end} "
                         "that both sides have"
                     )
                     yield _Candidate(count, Claim("cut_off", sentence, (pair.name,)), test)
@@ -309,7 +209,7 @@ class _Search:
                 fetched = select(
                     {"v": pair.rule.canonical(side, pair.judged(side))},
                     self._comparison.judged,
-                    where=_IS_PAIRED,
+                    where=IS_PAIRED,
                 )
                 rows = union_all(
                     [select([column("v")], among(every, lone, list(keys), "anti")), fetched]
@@ -339,7 +239,7 @@ class _Search:
             )
             return select([star(), aliased(over(call("sum", n), [position]), "total")], counted)
 
-        paired = tallied(select(None, self._comparison.judged, where=_IS_PAIRED), self._paired)
+        paired = tallied(select(None, self._comparison.judged, where=IS_PAIRED), self._paired)
         figures = [column(name, "m") for name in ("position", "cell", "n", "total")]
         found = self._engine.rows(
             select(
@@ -362,7 +262,7 @@ class _Search:
                 pair = self._columns[number]
                 claim = Claim(
                     "shared_value",
-                    f"{_only(self._side)}, all with {pair.name} {quoted(unpacked(value))}",
+                    f"{only_in(self._side)}, all with {pair.name} {quoted(unpacked(value))}",
                     (pair.name,),
                 )
                 holds = equal(cells[number], value)

@@ -4,73 +4,32 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 from sqlglot import exp
 
 from tieout.checks import names
 from tieout.checks.typed_cells import TypedCells
+from tieout.checks.usage import (
+    EQUALITY,
+    literals_beside,
+    reads_as_text,
+    user_of,
+    wants_number,
+    with_number_literals,
+)
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine, QueryScan, Relation, UnfitCell, cell
 from tieout.errors import TieoutError
 from tieout.spec.checks import CheckSpec
-from tieout.sql import Sql, as_text, literal, negate, one_of, select, written
+from tieout.sql import Sql, any_of, as_text, literal, negate, one_of, same, select, written
 from tieout.values.dates import DateSpelling
 from tieout.values.numbers import NumberSpelling
 from tieout.values.rules import Reading
 from tieout.values.types import TEXT, ColumnType, Kind
 
 _Answer = TypeVar("_Answer")
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
-ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Abs, exp.Round)
-ORDERING = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
-_EQUALITY = (exp.EQ, exp.NEQ, exp.In)
-_SUMMING = (
-    exp.Sum,
-    exp.Avg,
-    exp.Stddev,
-    exp.StddevPop,
-    exp.StddevSamp,
-    exp.Variance,
-    exp.VariancePop,
-)
-_READING_TEXT = (
-    *(
-        exp.Is,
-        exp.Count,
-        exp.Like,
-        exp.ILike,
-        exp.SimilarTo,
-        exp.Glob,
-        exp.TryCast,
-        exp.DPipe,
-        exp.Concat,
-        exp.ConcatWs,
-    ),
-    *(
-        exp.Substring,
-        exp.Left,
-        exp.Right,
-        exp.Length,
-        exp.Lower,
-        exp.Upper,
-        exp.Trim,
-        exp.Pad,
-        exp.Replace,
-        exp.Split,
-        exp.SplitPart,
-    ),
-    *(
-        exp.StartsWith,
-        exp.EndsWith,
-        exp.Contains,
-        exp.StrPosition,
-        exp.StrToTime,
-        exp.MD5,
-        exp.GroupConcat,
-    ),
-    *(exp.RegexpLike, exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace),
-)
 
 
 class Scope:
@@ -138,18 +97,17 @@ class Scope:
         # A copy shares no node with another tree, so its parts can be replaced in turn.
         return holder.copy()
 
+    @cached_property
+    def no_rows(self) -> Sql:
+        """The columns alone, so that asking about an expression opens no file."""
+        return self._engine.store(select(None, self.dataset.relation.source, limit=0))
+
     def type_of(self, bound: Sql, setting: str) -> ColumnType:
-        return described(
-            self._engine, select({"v": bound.copy()}, self.dataset.relation.source), setting
-        ).types[0]
+        return described(self._engine, select({"v": bound.copy()}, self.no_rows), setting).types[0]
 
     def is_aggregate(self, bound: Sql) -> bool:
         """Only an aggregate gives a row where there are none."""
-        return bool(
-            self._engine.rows(
-                select([as_text(bound.copy())], select(None, self.dataset.relation.source, limit=0))
-            )
-        )
+        return bool(self._engine.rows(select([as_text(bound.copy())], self.no_rows)))
 
     def condition(self, tree: Sql, setting: str) -> Sql:
         bound = self.bind(tree, setting)
@@ -198,80 +156,20 @@ class Scope:
             if not isinstance(user.this, exp.Distinct):
                 return node, cell(position)
             return node, self.cells.rule(position, surely=True).canonical(0, cell(position))
-        if isinstance(parent, _EQUALITY) and (texts := _literals_beside(node)) is not None:
+        if isinstance(parent, EQUALITY) and (texts := literals_beside(node)) is not None:
             return parent, self._among(position, texts, isinstance(parent, exp.NEQ))
         return node, self.cells.typed(position, as_number=wants_number(node))
 
     def _among(self, position: int, texts: Sequence[str], is_negated: bool) -> Sql:
         """By our rules of equality, under which a cell that fits no kind is simply its text."""
         rule = self.cells.rule(position, surely=True)
-        written = Reading(TEXT, NumberSpelling(), DateSpelling(zoned=True))
-        rule = replace(rule, sides=(*rule.sides, written))
-        found = one_of(
-            rule.canonical_text(0, cell(position)),
-            [rule.canonical_text(1, literal(text)) for text in texts],
-        )
+        of_literals = Reading(TEXT, NumberSpelling(), DateSpelling(zoned=True))
+        rule = replace(rule, sides=(*rule.sides, of_literals))
+        own = rule.canonical_text(0, cell(position))
+        choices = [rule.canonical_text(1, literal(text)) for text in texts]
+        # In a text file '' is NULL, and whoever writes = '' means the empty cells.
+        found = any_of(same(own, each) for each in choices) if "" in texts else one_of(own, choices)
         return exp.Paren(this=negate(found) if is_negated else found)
-
-
-def reads_as_text(node: Sql) -> bool:
-    parent = node.parent
-    if isinstance(parent, exp.Nullif):
-        return isinstance(parent.expression, exp.Literal) and parent.expression.is_string
-    is_text_cast = isinstance(parent, exp.Cast) and parent.is_type(*exp.DataType.TEXT_TYPES)
-    return is_text_cast or (
-        isinstance(parent, _READING_TEXT) and node.arg_key in ("this", "expression", "expressions")
-    )
-
-
-def user_of(node: Sql) -> Sql | None:
-    """What does something with a value, past whatever merely hands it on."""
-    while (
-        isinstance(node.parent, (exp.Paren, exp.Coalesce, exp.Distinct, exp.Case))
-        or node.arg_key == "true"
-    ):
-        assert node.parent is not None
-        node = node.parent
-    return node.parent
-
-
-def wants_number(node: Sql) -> bool:
-    user = user_of(node)
-    is_ordered = isinstance(user, ORDERING) and any(
-        each.is_number for each in user.iter_expressions()
-    )
-    return is_ordered or isinstance(user, (*ARITHMETIC, *_SUMMING))
-
-
-def with_number_literals(
-    tree: Sql, is_number: Callable[[Sql], bool], skip: set[int] | None = None
-) -> None:
-    """Parameters arrive as text. An engine would round '1.5' to compare it with whole numbers."""
-    for text in [each for each in tree.find_all(exp.Literal) if each.is_string]:
-        parent = text.parent
-        if parent is None or id(parent) in (skip or ()):
-            continue
-        is_compared = isinstance(parent, (*ORDERING, *_EQUALITY))
-        numbers = [each for each in parent.iter_expressions() if is_compared and is_number(each)]
-        if _PLAIN_NUMBER.fullmatch(text.this):
-            is_computed = is_compared and any(
-                isinstance(each, (*ARITHMETIC, *_SUMMING)) for each in parent.iter_expressions()
-            )
-            if numbers or is_computed or isinstance(parent, ARITHMETIC):
-                text.replace(exp.Paren(this=exp.Literal.number(text.this)))
-        elif numbers and isinstance(parent, _EQUALITY) and text.this.lstrip("+").isdigit():
-            raise TieoutError(
-                f"'{text.this}' is a code, but it is compared with numbers. Write it as a number, "
-                "or read the column as text."
-            )
-
-
-def _literals_beside(node: Sql) -> list[str] | None:
-    assert node.parent is not None
-    others = [each for each in node.parent.iter_expressions() if each is not node]
-    if not all(isinstance(each, (exp.Literal, exp.Boolean)) or each.is_number for each in others):
-        return None
-    return [each.this if each.is_string else each.sql().lower() for each in others]
 
 
 def described(engine: Engine, query: Sql, setting: str) -> Relation:

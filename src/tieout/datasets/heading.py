@@ -62,24 +62,27 @@ def folded(name: str) -> str:
 def _count_titles(table: Sequence[Row], present: Sequence[int], wanted: frozenset[str]) -> int:
     """A line is a title only above a real header, since taking a row for one would hide it."""
     top = table[: MAX_TITLES + 1]
+    named = [n for n, row in enumerate(top) if _names_any(row, wanted)]
+    if not any(named) and _filled(top[0]) == max(map(_filled, top)):
+        return 0
     wordy = [n for n, row in enumerate(top) if not any(map(_kind, row)) or _is_years(row)]
-    named = [n for n in range(len(top)) if _names_any(top[n], wanted)]
-    header = max(wordy, key=lambda n: _filled(top[n]), default=0)
-    if header and all(_filled(row) < _filled(top[header]) for row in top[:header]):
-        below = table[header + 1 :]
-        set_apart = present[header] - present[header - 1] > 1
-        one_liners = all(_filled(row) == 1 for row in top[:header]) and len(below) > header
-        by_name = header in named
-        if (
-            by_name
-            or (0 not in named and (set_apart or one_liners))
-            or _stands_out(top[header], below)
-        ):
-            # A first line that a setting names is the header, unless it is a title that echoes one.
-            return header if by_name or 0 not in named else 0
-    if named and named[0] in wordy and _stands_out(top[named[0]], table[named[0] + 1 :]):
-        return named[0]
-    return 0
+
+    def is_set_apart(n: int) -> bool:
+        return present[n] - present[n - 1] > 1
+
+    fullest = max(wordy, key=lambda n: _filled(top[n]), default=0)
+    above, below = top[:fullest], table[fullest + 1 :]
+    if fullest and all(_filled(row) < _filled(top[fullest]) for row in above):
+        if fullest in named:
+            return fullest
+        are_one_liners = all(_filled(row) == 1 for row in above) and len(below) > fullest
+        heads_rows = (is_set_apart(fullest) and bool(below)) or _stands_out(top[fullest], below)
+        if 0 not in named and (are_one_liners or heads_rows):
+            return fullest
+    # Titles as full as the table are told from it only by a named column and an empty line.
+    first = min(named, default=0)
+    is_header = first in wordy and _stands_out(top[first], table[first + 1 :])
+    return first if first and is_header and is_set_apart(first) else 0
 
 
 def _filled(row: Row) -> int:

@@ -8,6 +8,8 @@ Whatever is not plainly regular is left to the parser.
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +18,14 @@ from numpy.typing import NDArray
 
 from tieout.datasets.base import Context
 from tieout.datasets.empty_lines import EmptyLines, empty_line_pattern
-from tieout.engines.base import MAX_RECORD_BYTES, ArrowScan, Engine, TextScan, cell
+from tieout.engines.base import ArrowScan, Engine, TextScan, cell
 from tieout.sql import Sql, any_of, call, case, let, negate
 
 _SCHEMA = pa.schema(
     {"record": pa.string(), "file": pa.int32(), "start": pa.int64(), "size": pa.int32()}
 )
 RECORD, FILE, START, SIZE = (cell(position) for position in range(4))
-_CHUNK = MAX_RECORD_BYTES // 2
+_CHUNK = 2**21
 _CR, _LF = b"\r\n"
 _Positions = NDArray[np.intp]
 
@@ -53,10 +55,12 @@ class Records:
         """One cell of RECORD, as the parser would give it."""
         delimiter, quote = self._scan.delimiter, self._scan.quote
         plain = call("split_part", RECORD, delimiter, position + 1)
-        if position + 1 == self._scan.width:
+        if position == 0:  # The usual place of a key, and this stops at its end.
+            plain = call("regexp_extract", RECORD, f"^[^{re.escape(delimiter)}\r\n]*", 0)
+        elif position + 1 == self._scan.width:
             plain = call("split_part", plain, self._newline[0], 1)
         if not quote:
-            return call("nullif", plain, "")
+            return _or_null(plain)
         d, q = re.escape(delimiter), re.escape(quote)
         bare, inside = f"[^{d}{q}\r\n]*", f"(?:[^{q}]|{q}{q})*"
         before_any_quote = call("regexp_matches", RECORD, f"^(?:{bare}{d}){{{position + 1}}}")
@@ -73,23 +77,21 @@ class Records:
             ),
         )
         is_plain = any_of([negate(call("contains", RECORD, quote)), before_any_quote])
-        return call("nullif", case((is_plain, plain), otherwise=unquoted), "")
+        return _or_null(case((is_plain, plain), otherwise=unquoted))
 
     def fetch(self, engine: Engine, places: Sql) -> Sql:
         """The parsed rows at some places: a sorted query of FILE, START and SIZE."""
-        found = engine.batches(places).read_all()
-        files, starts, sizes = (each.to_numpy() for each in found.columns)
-        target = self._context.scratch()
+        target, newline = self._context.scratch(), self._newline.encode()
         with target.open("wb") as copy:
-            copy.write(f"header{self._newline}".encode())
-            for number in np.unique(files):
-                here = slice(*np.searchsorted(files, [number, number + 1]))
+            copy.write(b"header" + newline)
+            found = (each.to_pydict().values() for each in engine.batches(places))
+            rows = (row for columns in found for row in zip(*columns, strict=True))
+            for number, spans in groupby(rows, key=itemgetter(0)):
                 with self._scan.paths[number].open("rb", buffering=0) as stream:
-                    for start, size in zip(
-                        starts[here].tolist(), sizes[here].tolist(), strict=True
-                    ):
+                    for _, start, size in spans:
                         stream.seek(start)
-                        copy.write((stream.read(size) + self._newline.encode())[:size])
+                        # A file's last record may lack the line end that its size counts.
+                        copy.write((stream.read(size) + newline)[:size])
         return engine.attach(replace(self._scan, paths=(target,), has_header=True)).source
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
@@ -113,13 +115,14 @@ class Records:
                     return
                 records, bounds, is_row = cut
                 sizes = np.diff(bounds)
-                columns = [
-                    records,
+                places: tuple[NDArray[np.integer], ...] = (
                     np.full(len(sizes), number, np.int32),
                     bounds[:-1].astype(np.int64) + start,
                     sizes,
-                ]
-                batch = pa.RecordBatch.from_arrays(columns, schema=_SCHEMA)
+                )
+                batch = pa.RecordBatch.from_arrays(
+                    [records, *map(_as_arrow, places)], schema=_SCHEMA
+                )
                 yield batch if is_row.all() else batch.filter(is_row)
                 start = stream.seek(start + int(bounds[-1]))
 
@@ -167,6 +170,17 @@ class Records:
         except pa.ArrowInvalid:
             return None
         return records, bounds, is_row
+
+
+def _or_null(text: Sql) -> Sql:
+    return let(text, lambda cell: call("nullif", cell, ""))
+
+
+def _as_arrow(numbers: NDArray[np.integer]) -> pa.Array:
+    # pa.array would load pandas, where it is installed, to ask whether these are its.
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, pa.py_buffer(numbers)]
+    )
 
 
 def _outside(positions: _Positions, quotes: _Positions) -> _Positions:

@@ -51,5 +51,5 @@ FUNCTIONS: Functions = {
     # DuckDB hashes text eight bytes at a time and carries a change only towards higher bits, so
     # changes to the 8th and 16th bytes cancel once in 256. At one of these four alignments any
     # byte is among the lowest two, and together they spread it over more than 64 bits.
-    "hash_text": "invoke(lambda _t: hash(_t, '..' || _t, '....' || _t, '......' || _t), {0})",
+    "hash_text": "hash({0}, concat('..', {0}), concat('....', {0}), concat('......', {0}))",
 }

@@ -65,6 +65,8 @@ class Parameters:
             if beside
             else {}
         )
+        if "://" in template:  # As a path it would be quoted in an error, password and all.
+            return template
 
         def filled(spell: Callable[[str], str]) -> Path:
             def value(found: re.Match[str]) -> str:

@@ -9,15 +9,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from tieout.checks.expressions import (
-    ORDERING,
-    Scope,
-    described,
-    reads_as_text,
-    user_of,
-    wants_number,
-    with_number_literals,
-)
+from tieout.checks.expressions import Scope, described
+from tieout.checks.usage import ORDERING, reads_as_text, user_of, wants_number, with_number_literals
 from tieout.datasets.base import Dataset, column_names
 from tieout.engines.base import Engine, cell
 from tieout.sql import Sql, select

@@ -8,10 +8,7 @@ from datetime import date
 from typing import TypeVar
 
 from tieout.checks import names
-from tieout.checks.groups.check import GroupsCheck
-from tieout.checks.rows.check import check_rows
 from tieout.checks.rows.plan import lay_out
-from tieout.checks.totals import TotalsCheck
 from tieout.checks.verdicts import refuse_empty
 from tieout.datasets.base import Dataset
 from tieout.errors import TieoutError, suggestion
@@ -139,10 +136,17 @@ def _prepared(
 ) -> Callable[[str], CheckResult]:
     """Finds a check's columns, and gives what runs it under a name."""
     engine = workspace.engine
+    # Each kind is loaded only by a run that has it.
     if isinstance(spec, TotalsSpec):
+        from tieout.checks.totals import TotalsCheck
+
         return TotalsCheck(spec, datasets, engine, parameters.values).run
     if isinstance(spec, GroupsSpec):
+        from tieout.checks.groups.check import GroupsCheck
+
         return GroupsCheck(spec, datasets, engine, parameters.values).run
+    from tieout.checks.rows.check import check_rows
+
     assert isinstance(spec, RowsSpec)
     lay_out(spec, datasets)
 

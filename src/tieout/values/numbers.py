@@ -5,7 +5,7 @@ patterns here run in Python on a profile's examples, and in SQL on every cell.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from tieout.sql import (
@@ -54,6 +54,8 @@ class NumberSpelling:
     currencies: frozenset[str] = frozenset()
     with_codes: bool = False
     """Read 02134, +44 and 12E3 as numbers too."""
+    shows_marks: bool = field(default=False, compare=False)
+    """Whether any cell seen has a point or a comma, so that a report need say how they are read."""
 
     def fits(self, cell: str) -> bool:
         if self.currencies:

@@ -18,13 +18,13 @@ from tieout.sql import (
     is_null,
     let,
     matches,
-    not_null,
     same,
     times,
     try_cast,
 )
 from tieout.values import dates, nested, numbers, tolerance
 from tieout.values.dates import DateSpelling
+from tieout.values.digest import hashable
 from tieout.values.numbers import NumberSpelling
 from tieout.values.types import ColumnType, Kind, shared_type
 
@@ -97,11 +97,11 @@ class Rule:
         if self.compares_verbatim:
             return [(cell, True)]
         if (shared := self._shared_type) is not None:
-            return _hashable(self.canonical(side, cell), shared, cell)
+            return hashable(self.canonical(side, cell), shared, cell)
         if (typed := self._castable_to) is not None:
             held = self._exactly_as(cell, typed) if self.sides[side].type.is_text else cell
             if held is not None:
-                return _hashable(held, typed, cell)
+                return hashable(held, typed, cell)
         return [(self.canonical_text(side, cell), True)]
 
     def verdict(self, source: Sql, target: Sql) -> Sql:
@@ -115,16 +115,13 @@ class Rule:
             misfit = any_of(is_null(self.value(side, cell)) for side, cell in enumerate(cells))
             same_text = case((same(source, target), any_of([same_value, misfit])), otherwise=False)
             branches.append((same_text, Verdict.SAME.value))
-        if self.tolerance is not None and not self._all_text:
-            # Saves writing floats out as text, where noise is what the tolerance is for.
-            branches.append((self._within(self.tolerance, cells), Verdict.TOLERATED.value))
         if not (self.kind is Kind.TEXT and self.compares_verbatim):
             verdict = Verdict.RESPELT if self.counts_respellings else Verdict.SAME
             branches.append((same_value, verdict.value))
         if self.currencies_matter:
             amounts = equal(self.value(SOURCE, source), self.value(TARGET, target))
             branches.append((all_of([amounts, self._one_currency(cells)]), Verdict.RESPELT.value))
-        if self.tolerance is not None and self._all_text:
+        if self.tolerance is not None:
             branches.append((self._within(self.tolerance, cells), Verdict.TOLERATED.value))
         return cast(case(*branches, otherwise=Verdict.DIFFERENT.value), "TINYINT")
 
@@ -313,20 +310,3 @@ def _typed_value(cell: Sql, column_type: ColumnType, zone: str | None) -> Sql:
 
 def _bare_uuid(text: Sql) -> Sql:
     return call("lower", call("replace_all", text, "[-{}]", ""))
-
-
-def _hashable(value: Sql, column_type: ColumnType, cell: Sql) -> list[tuple[Sql, bool]]:
-    # An engine's hash is one-to-one up to 64 bits. DuckDB folds the halves of anything wider.
-    digits = (column_type.whole_digits or 0) + column_type.scale
-    wide = digits > 18 and not column_type.stored_as.endswith("BIGINT")
-    as_words = wide or column_type.kind in (Kind.UUID, Kind.BINARY)
-    return [(as_text(value) if as_words else value, as_words), (not_null(cell), False)]
-
-
-def digest(parts: list[tuple[Sql, bool]]) -> Sql:
-    """64 bits that stand for a row. With their lengths, the joined texts are one-to-one."""
-    texts = [part for part, is_text in parts if is_text]
-    fixed = [call("byte_length", part) if is_text else part for part, is_text in parts]
-    if texts:
-        fixed.append(call("hash_text", call("concat_present", *texts)))
-    return call("hash_fixed", *fixed) if fixed else cast(0, "TINYINT")

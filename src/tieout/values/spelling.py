@@ -227,12 +227,13 @@ def _clear_choice(
 
 def _needed(cells: list[str], mark: str, with_codes: bool) -> NumberSpelling:
     """The plainest spelling that reads `cells`, which makes the shortest and fastest SQL."""
-    plain = NumberSpelling(mark, with_codes=with_codes)
+    shows_marks = any("." in cell or "," in cell for cell in cells)
+    plain = NumberSpelling(mark, with_codes=with_codes, shows_marks=shows_marks)
     rest = [cell for cell in cells if not plain.fits(cell)]
     if not rest:
         return plain
     signs = frozenset(filter(None, map(numbers.currency_in, rest)))
-    loosest = NumberSpelling(mark, True, True, signs, with_codes)
+    loosest = replace(plain, grouped=True, decorated=True, currencies=signs)
     grouped = not all(map(replace(loosest, grouped=False).fits, rest))
     decorated = bool(signs) or not all(map(replace(loosest, decorated=False).fits, rest))
     return replace(loosest, grouped=grouped, decorated=decorated)

@@ -123,11 +123,7 @@ class Pairs:
 
     def _check_types(self) -> None:
         empty = [
-            select(
-                {"none": 1} | self._values[side],
-                self._scopes[side].dataset.relation.source,
-                limit=0,
-            )
+            select({"none": 1} | self._values[side], self._scopes[side].no_rows)
             for side in (LEFT, RIGHT)
         ]
         both = join("inner", empty[RIGHT], "r", [])

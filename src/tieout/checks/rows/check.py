@@ -144,7 +144,7 @@ def _read_as(pair: Pair) -> str | None:
         return None
     ways = {
         name: "decimal comma"
-        if side.number.decimal == ","
+        if side.number.decimal == "," and side.number.shows_marks
         else (side.date.forms or ["day numbers"])[-1].removeprefix("iso")
         for name, side in spelt
     }

@@ -8,7 +8,8 @@ from tieout.checks.rows.plan import SIDES, Pair, Plan
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine
 from tieout.sql import Sql, call, column, literal, select
-from tieout.values.rules import SOURCE, digest
+from tieout.values.digest import digest
+from tieout.values.rules import SOURCE
 
 if TYPE_CHECKING:
     from tieout.datasets.records import Records

@@ -14,6 +14,7 @@ from tieout.sql import (
     aliased,
     all_of,
     any_of,
+    at_most,
     call,
     case,
     cast,
@@ -41,6 +42,7 @@ OUTCOMES = ("matched", "mismatched", "source_only", "target_only")
 MATCHED, MISMATCHED, SOURCE_ONLY, TARGET_ONLY = range(4)
 ONE_SIDED = (SOURCE_ONLY, TARGET_ONLY)
 OUTCOME = column("outcome")
+IS_PAIRED = at_most(OUTCOME, MISMATCHED)
 
 
 @dataclass(frozen=True)
