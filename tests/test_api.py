@@ -74,3 +74,14 @@ def test_temporary_files_go_with_the_result(tmp_path, monkeypatch):
     del result
     gc.collect()
     assert not list(temporary.iterdir())
+
+
+def test_an_interrupt_while_a_stream_is_read_stays_an_interrupt():
+    def batches():
+        yield from pa.table(DATA).to_batches()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tieout.diff(
+            pa.RecordBatchReader.from_batches(pa.table(DATA).schema, batches()), pa.table(DATA)
+        )

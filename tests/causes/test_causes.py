@@ -178,3 +178,10 @@ def test_an_empty_side_is_its_own_cause():
 def test_differences_that_are_hard_to_see_are_named():
     assert found(diff_cells([("é", "e\u0301")])) == [("accents", 1)]
     assert found(diff_cells([("12", "\uff11\uff12"), ("1", "1")])) == [("misfit", 1)]
+
+
+def test_a_cause_found_in_a_sample_is_applied_exactly_to_all(monkeypatch):
+    monkeypatch.setattr("tieout.causes.changed._CELLS_TO_SEARCH", 20)
+    monkeypatch.setattr("tieout.causes.changed._FEWEST_PER_COLUMN", 20)
+    pairs = [(str(n), str(n + 5)) for n in range(100, 1100)]
+    assert found(diff_cells([*pairs, ("7", "12.001")])) == [("offset", 1000), ("unexplained", 1)]

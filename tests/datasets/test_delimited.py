@@ -145,3 +145,9 @@ def test_rows_are_not_hidden_as_titles(rows):
 
 def test_titles_as_wide_as_the_table():
     assert diff_texts("Made by,Ann\n\nid,n\n1,2\n", "id,n\n1,2\n", key="id").ok
+
+
+def test_stated_utf8_may_have_a_mark():
+    assert tieout.diff(
+        File(write("a.csv", CLEAN, "utf-8-sig"), encoding="utf-8"), write("b.csv", CLEAN)
+    ).ok

@@ -113,7 +113,7 @@ class _Search:
             cell for each in (pair, *others) for cell in (*map(each.judged, SIDES), each.verdict())
         ]
         rows = engine.store(select(involved, comparison.judged, where=picked))
-        self._places = self._decimal_places(rows)
+        self._places = self._decimal_places()
         self._patterns = list(patterns(pair, others, self._places))
         signatures = {f"p{n}": pattern.signature for n, pattern in enumerate(self._patterns)}
         self._signatures = engine.store(
@@ -136,7 +136,8 @@ class _Search:
             left -= count
         return ColumnFindings(self._pair, self._places, findings)
 
-    def _decimal_places(self, rows: Sql) -> int:
+    def _decimal_places(self) -> int:
+        """Of every differing cell, so that none is rounded into fitting a pattern."""
         rule = self._pair.rule
         if rule.kind is not Kind.NUMBER:
             return 0
@@ -145,9 +146,10 @@ class _Search:
         most = [
             call("max", decimal_places(rule.value(side, self._pair.judged(side)))) for side in SIDES
         ]
-        return min(
-            max(each or 0 for each in self._engine.rows(select(most, rows))[0]), _MOST_PLACES
+        [found] = self._engine.rows(
+            select(most, self._comparison.judged, where=is_different(self._pair))
         )
+        return min(max(each or 0 for each in found), _MOST_PLACES)
 
     def _best(self, unexplained: Sql) -> tuple[int, int, str] | None:
         position, signature, n = column("position"), column("cell"), column("n")

@@ -14,9 +14,10 @@ _CHUNK = 2**20
 def as_utf8(file: File, stated: str | None, context: Context) -> tuple[Path, str]:
     """The path of the file or of a recoded copy, and the encoding that it was read in."""
     encoding = stated or _detected(file, context.careful)
-    if encoding == "utf-8" and not context.careful:
+    if encoding == "utf-8" and not stated and not context.careful:
         return file.path, encoding
-    decoder = codecs.getincrementaldecoder(encoding)()
+    # Whoever states UTF-8 does not mean its byte-order mark to be text.
+    decoder = codecs.getincrementaldecoder("utf-8-sig" if encoding == "utf-8" else encoding)()
     target, line = context.scratch(), 1
     with file.path.open("rb") as stream, target.open("wb") as copy:
         try:

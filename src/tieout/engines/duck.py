@@ -173,6 +173,8 @@ def _explained() -> Iterator[None]:
             f"at a larger disk. {str(error).splitlines()[0]}"
         ) from error
     except duckdb.Error as error:
+        if "KeyboardInterrupt" in str(error):  # It arrived while Python fed the query a stream.
+            raise KeyboardInterrupt from None
         if len(marked := str(error).split(UNFIT_MARK)) > 3 and "Invalid Input" in marked[0]:
             raise UnfitCell(marked[1], excerpt=marked[2] or None) from None
         said = str(error).split("\n\n")[0]
