@@ -1,5 +1,6 @@
 from datetime import date, datetime, time
 
+import openpyxl
 import pandas as pd
 import pytest
 import xlsxwriter
@@ -83,6 +84,17 @@ def test_sheets():
 def test_a_cover_sheet_is_passed_over(key):
     source = book(About=[["Exported today"]], Data=[["id", "v"], [0, False]])
     assert tieout.diff(source, write("b.csv", "id,v\n0,false\n"), key=key).ok
+
+
+def test_a_formula_with_no_saved_value_is_no_blank():
+    workbook = openpyxl.Workbook()
+    for sheet, value in ((workbook.active, None), (workbook.create_sheet("Sums"), "=1+1")):
+        sheet.append(["id", "v"])
+        sheet.append([1, value])
+    workbook.save("a.xlsx")
+    assert tieout.diff("a.xlsx", write("b.csv", "id,v\n1,\n")).ok
+    with pytest.raises(TieoutError, match="no saved value in B2"):
+        tieout.diff("a.xlsx#Sums", "b.csv")
 
 
 def test_xls_and_ods():

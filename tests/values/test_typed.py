@@ -134,6 +134,7 @@ def test_nothing_is_rounded_on_the_way_in(arrays):
         pq.write_table(table, f"{name}.parquet")
     assert differing(tieout.diff(*tables, key="id")) == [1]
     assert differing(tieout.diff("a.parquet", "b.parquet", key="id")) == [1]
+    assert tieout.diff("a.parquet", tables[0], key="id").ok
 
 
 def test_durations_equal_across_units():
@@ -142,6 +143,12 @@ def test_durations_equal_across_units():
         for unit in ("s", "ns")
     )
     assert tieout.diff(source, target).ok
+
+
+def test_one_second_in_parquet_is_not_one_millisecond():
+    for unit in ("s", "ms"):
+        pq.write_table(pa.table({"v": pa.array([1], pa.duration(unit))}), f"{unit}.parquet")
+    assert not tieout.diff("s.parquet", "ms.parquet").ok
 
 
 def test_int96_keeps_nanoseconds_and_far_years():

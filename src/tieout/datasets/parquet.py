@@ -27,6 +27,11 @@ def attach(files: Sequence[File], root: str, engine: Engine) -> Relation:
     }
     below = partitions - above
     try:
+        if _holds_durations(files[0]):
+            raise NeedsArrow(
+                f"{files[0].label} holds durations, which cannot be read from partitions. Compare "
+                "each partition apart."
+            )
         relation = engine.attach(ParquetScan(paths, partitioned=bool(below)))
     except NeedsArrow:
         if below:
@@ -53,10 +58,22 @@ def attach(files: Sequence[File], root: str, engine: Engine) -> Relation:
 def _refuse_incomplete(file: File) -> None:
     with file.path.open("rb") as stream:
         stream.seek(max(os.fstat(stream.fileno()).st_size - 4, 0))
-        if stream.read() != b"PAR1":
+        if stream.tell() < 8 or stream.read() != b"PAR1":
             raise TieoutError(
                 f"{file.label} is not a complete Parquet file. Write or fetch it again."
             )
+
+
+def _holds_durations(file: File) -> bool:
+    """Parquet has them as bare integers. Their unit is only in the schema that Arrow adds."""
+    with file.path.open("rb") as stream:
+        end = stream.seek(-8, os.SEEK_END)
+        stream.seek(max(end - int.from_bytes(stream.read(4), "little"), 0))
+        if b"ARROW:schema" not in stream.read():
+            return False
+    import pyarrow.parquet as pq
+
+    return any("duration[" in str(each) for each in pq.read_schema(file.path).types)
 
 
 def _through_arrow(paths: Sequence[Path], label: str, engine: Engine) -> Relation:

@@ -16,7 +16,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from tieout.datasets import heading, locate, staging
+from tieout.datasets import formulas, heading, locate, staging
 from tieout.datasets.base import Context, File, Part, column_names
 from tieout.errors import TieoutError, listed, suggestion
 from tieout.spec.files import FileSpec
@@ -59,6 +59,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
             f"{label} spans more than {MAX_CELLS:,} cells, which is the limit. Clear its stray "
             "cells, or save it as CSV."
         )
+    formulas.refuse_uncalculated(file, sheet.name)
     margin = sheet.start[0] if sheet.start else 0
     rows: list[Row] = [[]] * margin
     rows += sheet.to_python(preserve_errors=True, empty_as_none=True)
