@@ -8,7 +8,14 @@ from sqlglot import exp
 
 from tieout.checks import names
 from tieout.checks.expressions import Scope, with_sure_types
-from tieout.checks.readings import Readings, Wanted, casts_doubt, read_alike, text_key_notice
+from tieout.checks.readings import (
+    Readings,
+    Wanted,
+    casts_doubt,
+    merging,
+    read_alike,
+    text_key_notice,
+)
 from tieout.checks.tables import Output
 from tieout.engines.base import Engine, cell
 from tieout.result import Field
@@ -23,7 +30,6 @@ from tieout.sql import (
     cast,
     coalesce,
     column,
-    count_distinct,
     count_rows,
     differs,
     is_null,
@@ -102,10 +108,7 @@ class Grouping:
         level: Sql = literal(len(keys))
         for key in keys if rollup else ():
             level = minus(level, call("grouping", key))
-        respelt = [
-            differs(column(self.keys[n]), cell(self._wanted[n].positions[side]))
-            for n in self._spelt(side)
-        ]
+        respelt = [differs(keys[number], each) for number, each in self._spelt(side).items()]
         columns = dict(zip(self.keys, keys, strict=True)) | {
             "level": cast(level, "TINYINT"),
             f"n{side}": count_rows(),
@@ -174,15 +177,13 @@ class Grouping:
             for term in (less(LEVEL, number + 1), rule.position(column(key)), column(key))
         ]
 
-    def _spelt(self, side: int) -> list[int]:
-        """The keys that are read by value from this side's text, though nobody asked for that."""
-        return [
-            number
+    def _spelt(self, side: int) -> dict[int, Sql]:
+        """By key, the cells in which reading by value could merge two groups."""
+        return {
+            number: cell(self._wanted[number].positions[side])
             for number, rule in enumerate(self.rules)
-            if rule.kind is not Kind.TEXT
-            and rule.sides[side].type.kind in (Kind.UNTYPED, Kind.TEXT)
-            and not self._readings.is_stated(number)
-        ]
+            if self._readings.could_merge(number, rule, side)
+        }
 
     def _reconsider(self, groups: Sql) -> bool:
         engine, sides, keys = self._engine, range(len(self._scopes)), list(map(column, self.keys))
@@ -195,21 +196,8 @@ class Grouping:
                 groups,
             )
         )
-        merged = set()
         for side in (each for each in sides if respelt[each]):
-            spellings = {
-                f"n{n}": count_distinct(cell(self._wanted[n].positions[side]))
-                for n in self._spelt(side)
-            }
-            [found] = engine.rows(
-                select(
-                    [count_rows(less(1, column(name))) for name in spellings],
-                    select(spellings, self.rows(side), group_by=keys),
-                )
-            )
-            merged |= {
-                number for number, count in zip(self._spelt(side), found, strict=True) if count
-            }
+            self._as_text |= merging(engine, self._spelt(side), self.rows(side), keys)
         for number in self._readings.guessed.copy() if lacking else ():
             rule = self.rules[number]
             is_unread = (
@@ -225,7 +213,6 @@ class Grouping:
                 one_sided,
             ):
                 self._readings.read_whole([number])
-        self._as_text |= merged
         earlier, (rules, self.notices) = self.rules, self._readings.rules()
         self.rules = [
             replace(rule, kind=Kind.TEXT) if n in self._as_text else rule

@@ -1,12 +1,12 @@
 """Gives columns their rules: profiles them in SQL, on a sample where that settles it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine, cell
-from tieout.sql import Sql, any_of, column, count_rows, not_null, select
+from tieout.sql import Sql, any_of, column, count_distinct, count_rows, less, not_null, select
 from tieout.values import profile
 from tieout.values.decide import Wishes, decide, is_misled
 from tieout.values.profile import Profile
@@ -74,8 +74,11 @@ class Readings:
             self.read_whole([number])
         return self._decide(number, is_summed)[0]
 
-    def is_stated(self, number: int) -> bool:
-        return self._columns[number].wishes.kind is not None
+    def could_merge(self, number: int, rule: Rule, side: int) -> bool:
+        """Whether a key is read by value from a side's text, though nobody asked for that."""
+        is_spelt = rule.sides[side].type.kind in (Kind.UNTYPED, Kind.TEXT)
+        is_stated = self._columns[number].wishes.kind is not None
+        return rule.kind is not Kind.TEXT and is_spelt and not is_stated
 
     def is_blank(self, number: int) -> bool:
         """Whether the sample shows no cell to judge a column by."""
@@ -167,6 +170,14 @@ def read_alike(rules: Sequence[Rule], others: Sequence[Rule]) -> bool:
     return all(
         replace(a, spelt_alike=b.spelt_alike) == b for a, b in zip(rules, others, strict=True)
     )
+
+
+def merging(engine: Engine, cells: Mapping[int, Sql], rows: Sql, keys: Sequence[Sql]) -> set[int]:
+    """The key columns, of `cells`, that have two spellings under one key: 1.1 and 1.10."""
+    spellings = {f"n{number}": count_distinct(each) for number, each in cells.items()}
+    several = [count_rows(less(1, column(name))) for name in spellings]
+    [found] = engine.rows(select(several, select(spellings, rows, group_by=keys)))
+    return {number for number, count in zip(cells, found, strict=True) if count}
 
 
 def text_key_notice(name: str) -> str:

@@ -44,7 +44,7 @@ def compare(
         plan = Plan(layout, tuple(used), key, sources)
         progress("Reading both sides")
         sifted = sift(engine, plan, datasets)
-        if merged := merged_keys(engine, plan, sifted, readings.is_stated):
+        if merged := merged_keys(engine, plan, sifted, readings):
             as_text |= merged
             continue
         progress("Comparing the rows that differ")

@@ -1,8 +1,9 @@
 """Compares in full the rows that the sift left open, and counts every outcome."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from tieout.checks.readings import Readings, merging
 from tieout.checks.rows.index import index_keys
 from tieout.checks.rows.plan import SIDES, Pair, Plan
 from tieout.checks.rows.repeats import with_slots
@@ -19,12 +20,10 @@ from tieout.sql import (
     case,
     cast,
     column,
-    count_distinct,
     count_rows,
     differs,
     equal,
     join,
-    less,
     literal,
     named,
     negate,
@@ -36,7 +35,6 @@ from tieout.sql import (
     union_all,
 )
 from tieout.values.rules import SOURCE, TARGET, Verdict
-from tieout.values.types import Kind
 
 OUTCOMES = ("matched", "mismatched", "source_only", "target_only")
 MATCHED, MISMATCHED, SOURCE_ONLY, TARGET_ONLY = range(4)
@@ -75,30 +73,21 @@ def is_different(pair: Pair) -> Sql:
     return same(pair.verdict(), Verdict.DIFFERENT.value)
 
 
-def merged_keys(
-    engine: Engine, plan: Plan, sifted: Sifted, is_stated: Callable[[int], bool]
-) -> set[int]:
+def merged_keys(engine: Engine, plan: Plan, sifted: Sifted, readings: Readings) -> set[int]:
     """The key columns in which reading by value makes one key of two, as of 1.1 and 1.10."""
     merged: set[int] = set()
     if sifted.repeated_keys is None or not plan.key:
         return merged
     keys = list(plan.key_columns(SOURCE))
     for side in SIDES:
-        spelt = [
-            pair
+        spelt = {
+            pair.number: pair.cell()
             for pair in plan.keys
-            if pair.rule.kind is not Kind.TEXT
-            and pair.rule.sides[side].type.kind in (Kind.UNTYPED, Kind.TEXT)
-            and not is_stated(pair.number)
-        ]
+            if readings.could_merge(pair.number, pair.rule, side)
+        }
         if spelt:
             rows = among(_keyed(plan, side, plan.rows(side)), sifted.repeated_keys, keys, "semi")
-            spellings = {f"n{pair.number}": count_distinct(pair.cell()) for pair in spelt}
-            by_key = select(spellings, rows, group_by=[column(key) for key in keys])
-            [found] = engine.rows(
-                select([count_rows(less(1, column(name))) for name in spellings], by_key)
-            )
-            merged |= {pair.number for pair, count in zip(spelt, found, strict=True) if count}
+            merged |= merging(engine, spelt, rows, list(map(column, keys)))
     return merged
 
 
