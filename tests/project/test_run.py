@@ -321,3 +321,14 @@ def test_the_input_of_a_check_that_broke_is_not_overwritten(cli):
     against("{file: a.json, min_rows: 5}", "id\n1\n")
     assert "is an input" in cli("run --out a.json").err
     assert Path("a.json").read_text() == '[{"id": 1}]'
+
+
+def test_a_mask_follows_a_column_into_an_expression_with_no_name():
+    text = """
+        defaults: {mask: pay}
+        datasets: {raw: raw.csv, a: {sql: "select id, pay * 2 from raw"}, b: {sql: "select id, pay * 2 from raw where id = 1"}}
+        checks: {it: {kind: rows, source: a, target: b, key: id}}
+    """
+    result = project(text, raw="id,pay\n1,5\n2,7311\n").run()["it"]
+    assert outcomes(result) == [1, 0, 1, 0]
+    assert "14622" not in str(result)

@@ -61,6 +61,13 @@ def queried(engine: Engine, label: str, query: Sql, scopes: Mapping[str, Scope])
         name: frozenset(origin for each in sources for origin in each.origins_of(name))
         for name in names
     }
+    # The engine makes up the name of an expression that has none, so any column may be in it.
+    known = {name.casefold() for each in sources for name in each.relation.names}
+    mentioned = {each.name for each in query.find_all(exp.Column)}
+    for name in (each for each in names if each.casefold() not in known and each not in aliases):
+        origins[name] = frozenset(mentioned).union(
+            *(each.origins_of(one) for each in sources for one in mentioned)
+        )
     for name, alias in reversed(aliases.items()):
         origins[name] = frozenset(
             origin
