@@ -15,7 +15,7 @@ test: .venv/dev-installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
 
-bench: .venv/run-installed
+bench: .venv/dev-installed
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench $(ONLY)
 
@@ -23,8 +23,9 @@ bench: .venv/run-installed
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 lock:
 	$(LOCK) pyproject.toml -o requirements/run.txt
-	$(LOCK) pyproject.toml --group dev -o requirements/dev.txt
+	$(LOCK) pyproject.toml --all-extras --group dev -o requirements/dev.txt
 	echo diffly | $(LOCK) - -o requirements/diffly.txt
+	echo 'reladiff[postgresql]' | $(LOCK) - -o requirements/reladiff.txt
 	echo datacompy | $(LOCK) - -o requirements/datacompy.txt
 
 .venv/%-installed: requirements/%.txt pyproject.toml

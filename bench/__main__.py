@@ -2,11 +2,14 @@
 
 import sys
 
-from bench import aggregates, rows
+from bench import aggregates, databases, rows
 
 TABLES = {
     "Workload | Tieout | diffly | datacompy": rows.AGAINST_PEERS,
     "Workload | Tieout | Baseline | Ratio": rows.AGAINST_A_BASELINE | aggregates.AGAINST_A_BASELINE,
+    "Workload | Tieout | reladiff | Ratio": databases.AGAINST_RELADIFF,
+    "Push-down | Tieout | Bytes | Share of a full fetch": databases.PUSHED_DOWN,
+    "Connector | Rows | Seconds | Rows a second": databases.CONNECTORS,
 }
 
 for header, workloads in TABLES.items():

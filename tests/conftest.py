@@ -3,7 +3,9 @@ import os
 import shlex
 from dataclasses import dataclass
 
+import databases
 import pytest
+import servers
 
 from tieout.cli.main import run
 
@@ -53,6 +55,50 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr("tieout.checks.rows.sift._SHARE_WORTH_FETCHING", 1)
     monkeypatch.setattr("tieout.datasets.files.VERBATIM_FROM_BYTES", 0)
     monkeypatch.setattr("tieout.datasets.records._CHUNK", 700)
+
+
+@pytest.fixture(scope="session")
+def _postgresql_server():
+    with servers.postgresql() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def _mariadb_server():
+    with servers.mariadb() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def _hive_server():
+    with servers.hive() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def _s3_server():
+    with servers.s3() as url:
+        yield url
+
+
+@pytest.fixture
+def s3(_s3_server, monkeypatch):
+    """An empty bucket, which the environment leads to."""
+    import s3fs
+
+    for name, value in servers.s3_environment(_s3_server).items():
+        monkeypatch.setenv(name, value)
+    files, bucket = s3fs.S3FileSystem(skip_instance_cache=True), databases.fresh_name()
+    files.mkdir(bucket)
+    return files, f"s3://{bucket}"
+
+
+@pytest.fixture
+def database(request):
+    """Makes an empty database of some system."""
+    return lambda system: databases.create(
+        system, lambda server: request.getfixturevalue(f"_{server}_server")
+    )
 
 
 @pytest.fixture(params=["small", "as if large"])

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 from tieout.errors import TieoutError
 
 if TYPE_CHECKING:
-    from tieout.api import File, Project, Result, Run, diff
+    from tieout.api import File, Project, Result, Run, Table, diff, diff_all
 
 __version__ = "0.1.0"
-__all__ = ["File", "Project", "Result", "Run", "TieoutError", "diff"]
+__all__ = ["File", "Project", "Result", "Run", "Table", "TieoutError", "diff", "diff_all"]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,13 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from tieout.datasets.sources import table_at
 from tieout.errors import TieoutError, suggestion
 from tieout.reports import document, files
 from tieout.result import Bridge, Cause, CheckResult, Status, worst
 from tieout.runner import diff as runner
 from tieout.runner.workspace import Workspace
-from tieout.spec.checks import RowsSpec
+from tieout.spec.checks import Settle
+from tieout.spec.connections import SqlText, TableSpec
 from tieout.spec.files import FileSpec
+from tieout.spec.schemas import SchemaSpec
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,6 +31,11 @@ Names = str | Sequence[str] | None
 def File(path: str | os.PathLike[str], **reading: object) -> FileSpec:  # noqa: N802
     """A file with what Tieout would otherwise detect: `File("bank.txt", delimiter=";")`."""
     return FileSpec.of(file=path, **reading)
+
+
+def Table(url: str, table: str | None = None, **settings: object) -> TableSpec:  # noqa: N802
+    """Rows in a database. The settings are `sql`, `where`, and those of a connection."""
+    return table_at(url, table=table, **settings)
 
 
 class _Report:
@@ -208,18 +216,44 @@ def diff(
     partial_match: bool = False,
     max_invalid: str | int | None = None,
     mask: Names = None,
+    where: str | None = None,
+    settle: Mapping[str, str | timedelta] | None = None,
+    push_down: bool = False,
     memory: str | None = None,
 ) -> Result:
     """Compare two tables row by row. The settings are the flags of `tieout diff`.
 
-    Each side is a path or glob, a `File`, or anything with the Arrow stream interface.
-    Raises `TieoutError` where no verdict can be reached.
+    Each side is a path, glob or URL, a `File`, a `Table`, or anything with the Arrow stream
+    interface. Raises `TieoutError` where no verdict can be reached.
     """
-    settings = {
-        name: value
-        for name, value in locals().items()
-        if name not in ("source", "target", "memory")
-    }
-    spec = RowsSpec.of(**settings)
+    settings = {name: value for name, value in locals().items() if name not in ("source", "target")}
+    checks, workspace = _compared(source, target, many=False, **settings)
+    return Result(checks[0], workspace)
+
+
+def diff_all(source: object, target: object, **settings: Any) -> Run:
+    """Compare every table of two databases, schemas or folders.
+
+    The settings are those of `diff`, and `exclude` and `target_name`.
+    """
+    return Run(*_compared(source, target, many=True, **settings))
+
+
+def _compared(
+    source: object,
+    target: object,
+    *,
+    many: bool,
+    memory: str | None = None,
+    where: str | None = None,
+    settle: Mapping[str, object] | None = None,
+    **settings: object,
+) -> tuple[list[CheckResult], Workspace]:
+    if settle is not None and settle.keys() != {"column", "for"}:
+        raise TieoutError("settle takes a column and a time: {'column': 'changed', 'for': '15m'}.")
+    spec = SchemaSpec.of(
+        settle=settle and Settle.of(column=settle["column"], for_=settle["for"]), **settings
+    )
+    sides = [runner.Side(each, SqlText(where) if where else None) for each in (source, target)]
     with _kept_on_success(Workspace(memory)) as workspace:
-        return Result(runner.diff(workspace, source, target, spec), workspace)
+        return runner.diff(workspace, sides, spec, many=many), workspace

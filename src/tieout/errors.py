@@ -21,6 +21,14 @@ class TieoutError(Exception):
         return f"{self.message}\nFound: {self.excerpt[:400]}"
 
 
+class CannotPushDown(Exception):
+    """A database could not do some work exactly. Its one argument says why."""
+
+    @property
+    def notice(self) -> str:
+        return f"The rows were fetched despite --push-down: {self}."
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else lists the first few."""
     from difflib import get_close_matches

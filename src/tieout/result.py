@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -84,6 +85,18 @@ class Table(Protocol):
     def batches(self) -> "pa.RecordBatchReader": ...
 
     def write(self, path: Path, file_format: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where rows came from, as far as that is known."""
+
+    system: str | None = None
+    owner: str | None = None
+    table: str | None = None
+    query: str | None = None
+    version: str | None = None
+    extracted_at: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,6 @@ def test_a_column_that_only_a_later_parquet_file_has_is_seen():
         ("*.xml", "No file matches"),
         ("half.parquet", "not a complete Parquet file"),
         ("ledger.csv#March", "has no part"),
-        ("postgresql://me:hunter2@db/x", "^Tieout reads local files, not postgresql:// addresses"),
     ],
 )
 def test_a_location_that_holds_no_table(location, words):

@@ -45,7 +45,7 @@ defaults: {trimm: true}
 EXPECTED = [
     (1, "Did you mean 'datasets'"),
     (3, "Did you mean 'delimiter'"),
-    (4, "exactly one of file, table and sql"),
+    (4, "exactly one of file, delta, table and sql"),
     (5, "no dataset 'aa'. Did you mean 'a'"),
     (6, "'a' is repeated: it is on line 3 too"),
     (7, "no NOT_SET_ANYWHERE"),
@@ -205,7 +205,7 @@ def test_init_from_two_folders_keeps_a_lost_table_failing(cli):
         write(name, "id,v\n1,a\n")
     write("old/README.md", "About")
     said = cli("init old new").out
-    assert "lost.csv does not exist" in said
+    assert "Only old has lost" in said
     assert "extra.csv" in said
     statuses = {each.name: each.status for each in tieout.Project.load().run()}
     assert statuses == {

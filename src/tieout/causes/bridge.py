@@ -57,7 +57,8 @@ class Totals:
             )
 
 
-def totals(engine: Engine, plan: Plan) -> Totals | None:
+def totals(engine: Engine, plan: Plan, elsewhere: Decimal) -> Totals | None:
+    """`elsewhere` is the total of the matched rows that were not fetched."""
     if plan.layout.amount is None or (pair := plan.pairs[plan.layout.amount]).masked:
         return None
     if pair.rule.kind is not Kind.NUMBER:
@@ -71,7 +72,7 @@ def totals(engine: Engine, plan: Plan) -> Totals | None:
             "or compare each apart.",
             excerpt=" and ".join(sorted(signs)),
         )
-    sums, places = [], [0]
+    sums, places = [], [-int(elsewhere.normalize(EXACT).as_tuple().exponent), 0]
     for side in SIDES:
         amount, cell = column("amount"), pair.cell()
         reading = pair.rule.sides[side].type
@@ -98,7 +99,7 @@ def totals(engine: Engine, plan: Plan) -> Totals | None:
                 "Mend it, name it with --null, or leave out --amount.",
                 excerpt=example,
             )
-        sums.append(total or Decimal(0))
+        sums.append(EXACT.add(total or 0, elsewhere))
         places.append(most or 0)
     most_places = min(max(places), _PLACES)
     return Totals(pair, tuple(sums), 2 if most_places == 1 else most_places)

@@ -44,6 +44,7 @@ _MOST_COMBINATIONS = 12
 _ROWS_FOR_EXAMPLES = 200_000
 _UNEXPLAINED = Claim("unexplained", "Unexplained")
 _SEVERAL = Claim("several", "Other combinations of these causes")
+_PENDING = Claim("pending", "In rows that are pending")
 _TOLERATED = Claim("tolerated", "Within tolerance, in rows that match")
 
 
@@ -69,7 +70,9 @@ class _Share:
 
 
 def explain(engine: Engine, comparison: Comparison) -> Explanation:
-    totals = bridge.totals(engine, comparison.plan)
+    totals = bridge.totals(
+        engine, comparison.plan, comparison.elsewhere.amount if comparison.elsewhere else Decimal(0)
+    )
     if not comparison.invalid and totals is None:
         return Explanation(comparison.judged, literal(""))
     rows, claims = _labelled(engine, comparison)
@@ -84,6 +87,11 @@ def explain(engine: Engine, comparison: Comparison) -> Explanation:
                 )
             )
             shares += [_Share(_TOLERATED, amount=tolerated)] if tolerated else []
+            if comparison.pending is not None and comparison.counts["pending"]:
+                [(pending,)] = engine.rows(
+                    select([call("sum", totals.difference())], comparison.pending)
+                )
+                shares.append(_Share(_PENDING, amount=pending))
             totals.audit(sum((share.amount for share in shares), Decimal(0)))
     remedies = {
         share.claim.remedy.setting: share.claim.remedy for share in shares if share.claim.remedy

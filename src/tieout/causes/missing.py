@@ -22,7 +22,7 @@ from tieout.checks.rows.judge import (
 )
 from tieout.checks.rows.plan import SIDE_NAMES, SIDES, Pair
 from tieout.checks.rows.sift import among
-from tieout.engines.base import Engine
+from tieout.engines.base import Engine, cell
 from tieout.sql import (
     Sql,
     aliased,
@@ -34,6 +34,7 @@ from tieout.sql import (
     count_rows,
     descending,
     equal,
+    is_null,
     join,
     less,
     named,
@@ -214,15 +215,20 @@ class _Search:
                 rows = union_all(
                     [select([column("v")], among(every, lone, list(keys), "anti")), fetched]
                 )
-            [self._true_bounds[pair.number]] = self._engine.rows(
-                select(_extremes(pair.rule.position(column("v"))), rows)
-            )
+            position, is_known = pair.rule.position(column("v")), True
+            if (elsewhere := self._comparison.elsewhere) is not None:
+                ends = elsewhere.extremes(side, plan.layout.paired[pair.number].positions[side])
+                more = select({"v": pair.rule.canonical(side, cell(0))}, ends.source)
+                is_known = not self._engine.rows(select([1], more, where=is_null(position)))
+                rows = union_all([rows, more])
+            [bounds] = self._engine.rows(select(_extremes(position), rows))
+            self._true_bounds[pair.number] = bounds if is_known else (None, None)
         return self._true_bounds[pair.number]
 
     def _shared_values(self, rows: Sql, left: int) -> Iterator[_Candidate]:
         if not self._columns:
             return
-        plan, position, cell, n = (
+        plan, position, text, n = (
             self._comparison.plan,
             column("position"),
             column("cell"),
@@ -235,7 +241,7 @@ class _Search:
                 [call("unpivot", *cells)], source, where=sampled(plan, count, _ROWS_TO_SEARCH)
             )
             counted = select(
-                [position, cell, aliased(count_rows(), "n")], every, group_by=[position, cell]
+                [position, text, aliased(count_rows(), "n")], every, group_by=[position, text]
             )
             return select([star(), aliased(over(call("sum", n), [position]), "total")], counted)
 

@@ -71,6 +71,19 @@ class Scope:
     def positions(self, tree: Sql, setting: str) -> set[int]:
         return {self._located(each, setting)[0] for each in tree.find_all(exp.Column)}
 
+    def in_own_names(self, tree: Sql, setting: str) -> Sql:
+        """The same expression, with each column as the dataset calls it."""
+
+        def renamed(node: Sql) -> Sql:
+            if not isinstance(node, exp.Column):
+                return node
+            position, fields = self._located(node, setting)
+            return (
+                node if fields else exp.column(self.dataset.relation.names[position], quoted=True)
+            )
+
+        return tree.transform(renamed)
+
     def bind(self, tree: Sql, setting: str) -> Sql:
         """The expression over the dataset's own columns. `setting` names it in errors."""
 

@@ -111,7 +111,9 @@ class Grouping:
         respelt = [differs(keys[number], each) for number, each in self._spelt(side).items()]
         columns = dict(zip(self.keys, keys, strict=True)) | {
             "level": cast(level, "TINYINT"),
-            f"n{side}": count_rows(),
+            f"n{side}": count_rows()
+            if (weight := self._scopes[side].dataset.weight) is None
+            else cast(coalesce(call("sum", cell(weight)), 0), "BIGINT"),
         }
         columns[f"respelt{side}"] = call("bool_or", any_of(respelt)) if respelt else literal(False)
         return select(

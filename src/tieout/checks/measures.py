@@ -45,6 +45,8 @@ from tieout.values.types import ColumnType, Kind
 
 FLOAT_PLACES = 22
 """Floats are summed as decimals with this many places, which leaves 16 digits before the point."""
+IS_MEAN = "is_mean"
+"""Marks a division of a sum by a count, which is to be kept as a fraction."""
 _FLOAT_DECIMAL = f"DECIMAL(38,{FLOAT_PLACES})"
 _OTHER_NAMES = {
     "mean": exp.Avg,
@@ -174,6 +176,8 @@ def _as_decimal(value: Sql, column_type: ColumnType, setting: str) -> Sql:
 
 def _as_fraction(scope: Scope, bound: Sql, setting: str) -> tuple[Sql, Sql | None]:
     top = bound.unnest()
+    if top.meta_get(IS_MEAN):
+        return written(top.this.copy()), written(top.expression.copy())
     aggregate, condition = (
         (top.this, written(top.expression.this.copy()))
         if isinstance(top, exp.Filter)

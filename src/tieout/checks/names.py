@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
 from tieout.datasets.base import Dataset
 from tieout.datasets.heading import folded
@@ -10,6 +12,8 @@ from tieout.errors import TieoutError, listed, suggestion
 from tieout.spec.checks import CheckSpec, IfPresent
 from tieout.values.decide import Wishes
 from tieout.values.types import Kind
+
+_Spec = TypeVar("_Spec", bound=CheckSpec)
 
 
 def position_of(name: str, names: Sequence[str]) -> int | None:
@@ -67,6 +71,18 @@ def require_known(spec: CheckSpec, datasets: Sequence[Dataset]) -> None:
                 matching(name, each.relation.names) for each in datasets
             ):
                 raise missing(name, "the data", every, setting)
+
+
+def masking_derived(spec: _Spec, datasets: Sequence[Dataset]) -> _Spec:
+    """A column that is made from a masked one is masked too."""
+    patterns = split(spec.mask, [name for each in datasets for name in each.relation.names])
+    derived = [
+        IfPresent(name)
+        for each in datasets
+        for name, origins in each.origins.items()
+        if any(matching(pattern, sorted(origins)) for pattern in patterns)
+    ]
+    return replace(spec, mask=tuple(dict.fromkeys([*spec.mask, *derived])))
 
 
 def wishes(spec: CheckSpec, known_as: Sequence[str]) -> Wishes:

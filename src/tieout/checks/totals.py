@@ -53,6 +53,28 @@ class _Compared:
     rollup: bool
 
 
+def scopes_of(
+    spec: TotalsSpec, datasets: Sequence[Dataset], engine: Engine, parameters: Mapping[str, str]
+) -> tuple[TotalsSpec, list[Scope], Scope]:
+    """The spec with masks in either side's names, each side, and the target in its own names."""
+    names.require_known(spec, datasets)
+    renamed = {
+        old: new
+        for old, new in spec.map.items()
+        if names.position_of(new, datasets[1].relation.names) is not None
+    }
+    for old in (each for each in spec.map if not isinstance(each, IfPresent)):
+        names.require(old, datasets[0], "map")
+        names.require(spec.map[old], datasets[1], "map")
+    masks = (*spec.mask, *(old for old, new in renamed.items() if new in spec.mask))
+    spec = replace(spec, mask=masks)
+    scopes = [
+        Scope(engine, datasets[0], spec, parameters),
+        Scope(engine, datasets[1], spec, parameters, renamed),
+    ]
+    return spec, scopes, scopes[1].preferring_own_names()
+
+
 class TotalsCheck:
     def __init__(
         self,
@@ -63,22 +85,7 @@ class TotalsCheck:
     ) -> None:
         """Finds every column and expression, but reads no more than samples."""
         self._spec, self._datasets, self._engine = spec, datasets, engine
-        names.require_known(spec, datasets)
-        renamed = {
-            old: new
-            for old, new in spec.map.items()
-            if names.position_of(new, datasets[1].relation.names) is not None
-        }
-        for old in (each for each in spec.map if not isinstance(each, IfPresent)):
-            names.require(old, datasets[0], "map")
-            names.require(spec.map[old], datasets[1], "map")
-        masks = (*spec.mask, *(old for old, new in renamed.items() if new in spec.mask))
-        spec = replace(spec, mask=masks)
-        self._scopes = [
-            Scope(engine, datasets[0], spec, parameters),
-            Scope(engine, datasets[1], spec, parameters, renamed),
-        ]
-        self._own_names = self._scopes[1].preferring_own_names()
+        spec, self._scopes, self._own_names = scopes_of(spec, datasets, engine, parameters)
         by = names.split(spec.group_by, datasets[0].relation.names)
         self._grouping = Grouping(engine, self._scopes, [by, by], spec, "group_by")
         key = [name for name in names.split(spec.key, datasets[0].relation.names) if name not in by]

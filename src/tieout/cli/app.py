@@ -1,13 +1,15 @@
 """The commands. They are parsed by argparse, which loads in a thirtieth of the time of typer."""
 
+import re
 from argparse import ArgumentParser
+from typing import NoReturn
 
 from tieout import __version__
 from tieout.cli import diff, project
 
 _COMMANDS = (
-    ("diff", "compare two tables row by row", diff.declare),
-    ("init", "write a project file from two tables or folders", project.declare_init),
+    ("diff", "compare two tables, schemas or folders row by row", diff.declare),
+    ("init", "write a project file from two tables, schemas or folders", project.declare_init),
     ("run", "run the checks of a project file", project.declare_run),
     (
         "validate",
@@ -18,8 +20,16 @@ _COMMANDS = (
 )
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Its message quotes the arguments, and a URL among them may hold a password."""
+        from tieout.connections.address import label
+
+        super().error(re.sub(r"(?:jdbc:|[\w+]+://)\S+", lambda url: label(url[0]), message))
+
+
 def parser() -> ArgumentParser:
-    top = ArgumentParser(
+    top = _Parser(
         "tieout",
         description="Prove that data agrees between systems, and see where and why it does not.",
         epilog="Exit status: 0 if the data agrees, 1 if it differs, 2 if there is no verdict.",

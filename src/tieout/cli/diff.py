@@ -1,7 +1,7 @@
 """`tieout diff`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,8 @@ from tieout.cli import session
 
 if TYPE_CHECKING:
     from tieout.result import CheckResult
+    from tieout.runner.diff import Side
     from tieout.runner.workspace import Workspace
-    from tieout.spec.files import FileSpec
 
 _SIDES = ("source", "target")
 _READING = {
@@ -32,7 +32,8 @@ def declare(command: ArgumentParser) -> None:
     command.add_argument(
         "source",
         metavar="SOURCE",
-        help="a file, folder or glob, or - for standard input; book.xlsx#March picks a sheet",
+        help="a file, folder, glob or URL, or - for standard input; # picks a part, as in "
+        "book.xlsx#March or postgresql://host/db#finance.ledger",
     )
     command.add_argument("target", metavar="TARGET", help="what should agree with it")
 
@@ -48,6 +49,9 @@ def declare(command: ArgumentParser) -> None:
     many("--map", metavar="SOURCE=TARGET", help="pair columns whose names differ")
     many("--columns", metavar="A,B", help="compare only these, and the key")
     many("--ignore", metavar="A,B", help="leave these out; patterns such as '*_at' work")
+    many("--where", metavar="SQL", help="keep only these rows; source= or target= sets one side")
+    many("--exclude", metavar="A,B", help="of two schemas, the tables to leave out; patterns work")
+    add("--target-name", metavar="TEMPLATE", help="what tables are called there: 'stg_{table}'")
 
     add = command.add_argument_group("what counts as equal").add_argument
     many = partial(add, action="append", default=[])
@@ -64,6 +68,7 @@ def declare(command: ArgumentParser) -> None:
 
     add = command.add_argument_group("the verdict").add_argument
     add("--amount", metavar="COL", help="account for the difference in this column's total")
+    add("--settle", metavar="COL=TIME", help="count rows changed within this time as pending: 15m")
     add("--partial-match", action="store_true", help="only warn while some rows match")
     add("--max-invalid", metavar="N", help="only warn up to this many differing rows: 100 or 0.1%%")
     add(
@@ -85,44 +90,68 @@ def declare(command: ArgumentParser) -> None:
     many("--null", metavar="WORD", help="a word that stands for NULL, such as NA")
     for name, (metavar, text) in _READING.items():
         many(f"--{name}", metavar=metavar, help=text)
+
+    add = command.add_argument_group("databases").add_argument
+    many = partial(add, action="append", default=[])
+    add("--push-down", action="store_true", help="compare checksums there; fetch only what differs")
+    many("--timeout", metavar="TIME", help="for each statement; by default 1h")
+    many("--jar", metavar="FILE", help="the jar of a JDBC driver")
+    many("--driver", metavar="CLASS", help="its class, if the jar does not name it")
     session.declare(command)
 
 
 def _diff(given: Namespace) -> int:
     def work(workspace: "Workspace") -> "list[CheckResult]":
         from tieout.runner.diff import diff
-        from tieout.spec.checks import RowsSpec
+        from tieout.spec.checks import Settle
+        from tieout.spec.schemas import SchemaSpec
 
         as_given = (
             "key no_key columns ignore trim ignore_case timezone amount partial_match "
-            "max_invalid mask"
+            "max_invalid mask push_down exclude target_name"
         )
-        spec = RowsSpec.of(
+        settle = session.assignments("--settle", [given.settle] if given.settle else [])
+        spec = SchemaSpec.of(
             **{name: getattr(given, name) for name in as_given.split()},
             map=session.assignments("--map", given.map),
             tolerance=session.assignments("--tolerance", given.tolerance),
             as_=session.assignments("--as", given.as_),
             date_order=_by_column(_for_both(given.date_order)),
             decimal=_by_column(_for_both(given.decimal)),
+            settle=next((Settle.of(column=name, for_=span) for name, span in settle.items()), None),
         )
-        return [diff(workspace, _file(given, "source"), _file(given, "target"), spec)]
+        return diff(workspace, [_side(given, side) for side in _SIDES], spec)
 
     return session.run(given, "diff", "rows", work)
 
 
-def _file(given: Namespace, side: str) -> "FileSpec":
+def _side(given: Namespace, side: str) -> "Side":
+    from tieout.connections.address import is_database
+    from tieout.datasets.sources import table_at
+    from tieout.runner.diff import Side
+    from tieout.spec.connections import SqlText
     from tieout.spec.files import FileSpec
 
-    def applying(values: Sequence[str]) -> list[str]:
+    def applying(name: str) -> list[str]:
+        values = getattr(given, name)
         return _for_both(values) + _for_side(side, values)
 
-    return FileSpec.of(
-        file=getattr(given, side),
-        nulls=applying(given.null),
+    def last(names: Iterable[str]) -> dict[str, str]:
+        return {name: values[-1] for name in names if (values := applying(name))}
+
+    conditions = applying("where")
+    joined = " AND ".join(f"({each})" if len(conditions) > 1 else each for each in conditions)
+    where = SqlText(joined) if joined else None
+    if is_database(location := getattr(given, side)):
+        return Side(table_at(location, jar=applying("jar"), **last(("driver", "timeout"))), where)
+    file = FileSpec.of(
+        file=location,
+        nulls=applying("null"),
         date_order=_by_column(_for_side(side, given.date_order)),
         decimal=_by_column(_for_side(side, given.decimal)),
-        **{name: values[-1] for name in _READING if (values := applying(getattr(given, name)))},
+        **last(_READING),
     )
+    return Side(file, where)
 
 
 def _for_both(values: Sequence[str]) -> list[str]:

@@ -41,7 +41,9 @@ def declare_schema(command: ArgumentParser) -> None:
 
 def declare_init(command: ArgumentParser) -> None:
     command.set_defaults(command=_init)
-    command.add_argument("source", metavar="SOURCE", help="a table, or a folder of tables")
+    command.add_argument(
+        "source", metavar="SOURCE", help="a table, or a folder or database of tables"
+    )
     command.add_argument("target", metavar="TARGET", help="what should agree with it")
     _declare_file(command)
     command.add_argument("--force", action="store_true", help="replace the file if it exists")
@@ -79,8 +81,6 @@ def _parameters(given: Namespace) -> dict[str, object]:
 
 def _run(given: Namespace) -> int:
     def work(workspace: "Workspace") -> "list[CheckResult]":
-        import traceback
-
         from tieout.project.load import load
         from tieout.runner.run import run
 
@@ -94,7 +94,6 @@ def _run(given: Namespace) -> int:
             as_of=given.as_of,
             jobs=given.jobs,
             staged=given.staged,
-            on_fault=traceback.print_exception if given.debug else lambda _: None,
         )
 
     return session.run(given, str(given.file), "project", work)

@@ -54,7 +54,12 @@ def run(
             files.refuse_unwritable(path)
         progress = Progress()
         with (
-            Workspace(given.memory, progress, _print_sql if given.show_sql else None) as workspace,
+            Workspace(
+                given.memory,
+                progress,
+                _print_sql if given.show_sql else None,
+                _print_trace if given.debug else lambda _: None,
+            ) as workspace,
             progress,
         ):
             results = work(workspace)
@@ -94,9 +99,7 @@ def _complain(error: Exception, debug: bool) -> str:
     from tieout.runner.workspace import explained
 
     if debug:
-        import traceback
-
-        traceback.print_exception(error)
+        _print_trace(error)
     message = explained(error)
     print("ERROR  " + "\n       ".join(map(visible, message.splitlines())), file=sys.stderr)
     return message
@@ -149,6 +152,12 @@ def show(text: str) -> None:
     except BrokenPipeError:
         # The reader has seen enough, as `head` does. The verdict still sets the exit status.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _print_trace(error: Exception) -> None:
+    import traceback
+
+    traceback.print_exception(error)
 
 
 def _print_sql(statement: str) -> None:

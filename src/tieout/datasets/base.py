@@ -1,16 +1,17 @@
 """What readers are given and what they give."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
-from tieout.engines.base import Engine, Relation, Scan, TextScan
+from tieout.connections.pool import Pool
+from tieout.engines.base import Engine, Relation, Scan, TextScan, cell
 from tieout.errors import TieoutError
-from tieout.result import Input
-from tieout.sql import cast, select
+from tieout.result import Input, Provenance
+from tieout.sql import cast, select, table
 from tieout.values.types import ColumnType, Kind
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ class Context:
     """Every file that was found is added, so that no output can overwrite one."""
     careful: bool = False
     """Trust no file's start to speak for the rest of it."""
+    connections: Pool = field(default_factory=Pool)
+    glance: bool = False
+    """Only the columns are wanted, so a database or a lake need give no rows."""
 
     def scratch(self, ending: str = "") -> Path:
         return self.folder / f"staged-{next(_scratch_numbers)}{ending}"
@@ -88,6 +92,16 @@ class Verbatim:
     open: "Callable[[], Records]"
 
 
+class Remote(Protocol):
+    """Rows that are still in a database or a lake."""
+
+    def expect(self, positions: Collection[int]) -> None:
+        """Some check will need these columns, so any fetch should bring them."""
+
+    def fetch(self, dataset: "Dataset", positions: Collection[int]) -> "Dataset":
+        """With these columns at least. Any other may be NULL."""
+
+
 @dataclass(frozen=True)
 class Dataset:
     label: str
@@ -108,6 +122,18 @@ class Dataset:
     records: Verbatim | None = None
     read_carefully: "Callable[[], Dataset] | None" = None
     """Opens text again, slowly, where the engine found it less regular than its start."""
+    remote: Remote | None = None
+    """While this is set, the relation has nothing but its names."""
+    primary_key: tuple[str, ...] = ()
+    weight: int | None = None
+    """Where each row stands for several, the column that says how many."""
+    provenance: Provenance = field(default_factory=Provenance)
+
+    def fetched(self, positions: Collection[int] | None = None) -> "Dataset":
+        if self.remote is None:
+            return self
+        every = range(len(self.relation.names))
+        return self.remote.fetch(self, every if positions is None else positions)
 
     def shaped_like(self, other: "Dataset", engine: Engine) -> "Dataset":
         """JSON or XML with no records names no columns. It then has those of the other side."""
@@ -140,20 +166,42 @@ class Dataset:
                 )
 
 
+def unfetched(names: tuple[str, ...]) -> Relation:
+    return Relation(table("unfetched"), names, (ColumnType(Kind.NULL),) * len(names))
+
+
+def spread(
+    found: Relation, positions: Sequence[int], names: tuple[str, ...], engine: Engine
+) -> Relation:
+    """Some columns at their places among all, with NULL in the others."""
+    if len(positions) == len(names):
+        return replace(found, names=names)
+    places = {at: n for n, at in enumerate(positions)}
+    cells = {
+        f"c{at}": cell(places[at]) if at in places else cast(None, "VARCHAR")
+        for at in range(len(names))
+    }
+    types = tuple(
+        found.types[places[at]] if at in places else ColumnType(Kind.NULL)
+        for at in range(len(names))
+    )
+    return Relation(engine.view(select(cells, found.source)), names, types)
+
+
 def column_names(label: str, cells: Iterable[str]) -> tuple[tuple[str, ...], list[str]]:
     """Header cells as names that are present and distinct, with a notice for each repeat."""
-    given = [cell.strip() for cell in cells]
+    given = [each.strip() for each in cells]
     refuse_too_wide(label, len(given))
     names: dict[str, None] = {}
     taken, repeats, notices = set(given), dict[str, int](), []
-    for position, cell in enumerate(given, 1):
-        name = base = cell or f"column_{position}"
-        while name in names or (name != cell and name in taken):
+    for position, title in enumerate(given, 1):
+        name = base = title or f"column_{position}"
+        while name in names or (name != title and name in taken):
             repeats[base] = repeats.get(base, 1) + 1
             name = f"{base}_{repeats[base]}"
-        if cell and name != cell:
+        if title and name != title:
             notices.append(
-                f"{label} has '{cell}' again as column {position}: it is called '{name}'."
+                f"{label} has '{title}' again as column {position}: it is called '{name}'."
             )
         names[name] = None
     return tuple(names), notices

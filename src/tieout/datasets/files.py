@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tieout.datasets import locate, parquet
+from tieout.datasets import locate, parquet, stores
 from tieout.datasets.base import Context, Dataset, File, Part, Stamp, Verbatim
 from tieout.datasets.empty_lines import EmptyLines
 from tieout.engines.base import Engine, Relation, TextScan, cell
@@ -36,15 +36,19 @@ def open_files(
     spec: FileSpec, engine: Engine, context: Context, paths: Sequence[Path] = ()
 ) -> Dataset:
     """`paths` narrows the files at the spec's location to some already found."""
+    if not paths:
+        with _explained(spec.file):
+            spec, paths = locate.gather(spec, context)
     location, part = locate.split_part(spec.file)
     spec = replace(spec, part=part or spec.part)
     with _explained(location):
-        paths = paths or locate.find(location)
         context.inputs.update(path.absolute() for path in paths)
         stamps = tuple(Stamp.of(path) for path in paths if path.is_file())
         files = [locate.fetch(path, context) for path in paths]
         file_format = _one_format(files, spec)
-    label = (files[0].label if len(files) == 1 else location) + (f"#{part}" if part else "")
+    label = (files[0].label if len(files) == 1 else stores.shown(location)) + (
+        f"#{part}" if part else ""
+    )
 
     def opened(context: Context) -> Dataset:
         with _explained(location):

@@ -3,11 +3,16 @@
 import glob
 import shutil
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from tieout.connections import address
+from tieout.datasets import stores
 from tieout.datasets.base import Context, File
 from tieout.errors import TieoutError, suggestion
+from tieout.spec.files import FileSpec
 
 _FORMAT_BY_ENDING = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "csv"),
@@ -38,17 +43,30 @@ def split_part(location: str) -> tuple[str, str | None]:
     return location, None
 
 
+def gather(
+    spec: FileSpec, context: Context, *, latest: bool = False
+) -> tuple[FileSpec, Sequence[Path]]:
+    """The files at a location, or the last by name. Those of a URL are copied here first."""
+    if not address.is_url(spec.file):
+        return spec, find(split_part(spec.file)[0])[-1 if latest else 0 :]
+    if address.is_database(spec.file):
+        raise TieoutError(f"{address.label(spec.file)} is no file. Name it under connections.")
+    url, part = address.split_part(spec.file)
+    location, paths = stores.Store(url, spec.storage).copy(context, latest=latest)
+    if not paths:
+        raise TieoutError(f"No file matches {address.label(url)}. Check the address.")
+    return replace(spec, file=location, part=part or spec.part), paths
+
+
 def find(location: str) -> list[Path]:
     path = Path(location).expanduser()
     if location == "-" or (path.exists() and not path.is_dir()):
         return [path]
-    if "://" in location:
-        scheme = location.partition("://")[0]
-        raise TieoutError(f"Tieout reads local files, not {scheme}:// addresses. Export it first.")
     if path.is_dir():
-        if (path / "_delta_log").exists():
+        if delta := next(path.glob("**/_delta_log"), None):
             raise TieoutError(
-                f"{location} is a Delta table, which Tieout does not read. Export it first."
+                f"{delta.parent} is a Delta table, whose files hold more than its rows. Give that "
+                "folder itself, or in a project name it under delta."
             )
         # Spark and Hive mark what is no data with a leading _ or dot.
         found = [
@@ -71,7 +89,7 @@ def find(location: str) -> list[Path]:
 
 def fetch(path: Path, context: Context) -> File:
     """A file that can be read many times: pipes are copied, and archives unpacked."""
-    label = "standard input" if str(path) == "-" else str(path)
+    label = "standard input" if str(path) == "-" else stores.shown(str(path))
     if not path.is_file():
         with context.scratch().open("wb") as copy:
             with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:

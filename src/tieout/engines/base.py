@@ -32,6 +32,9 @@ class TextScan:
     delimiter: str = ","
     quote: str = '"'
     has_header: bool = False
+    keeps_empty_text: bool = False
+    """Two quotes with nothing between are then not NULL."""
+    longest: int = MAX_RECORD_BYTES
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 
-from tieout.engines.base import MAX_RECORD_BYTES, NeedsArrow, ParquetScan, TextScan
+from tieout.engines.base import NeedsArrow, ParquetScan, TextScan
 from tieout.errors import TieoutError
 from tieout.values.types import MAX_DIGITS, TEXT, ColumnType, Kind, decimal_type
 
@@ -39,8 +39,8 @@ def text_reader(scan: TextScan) -> str:
         f"read_csv({_paths(scan.paths)}, columns={{{columns}}}, delim={quoted(scan.delimiter)}, "
         f"quote={quoted(scan.quote)}, escape={quoted(scan.quote)}, "
         f"header={scan.has_header}, auto_detect=false, strict_mode=true, compression='none', "
-        f"hive_partitioning=false, max_line_size={MAX_RECORD_BYTES}, "
-        f"buffer_size={2 * MAX_RECORD_BYTES})"
+        f"hive_partitioning=false, max_line_size={scan.longest}, "
+        f"buffer_size={2 * scan.longest}, allow_quoted_nulls={not scan.keeps_empty_text})"
     )
 
 

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from tieout.connections import address
 from tieout.errors import TieoutError, counted
 
 MAX_BYTES = 8 * 2**20
@@ -113,7 +114,10 @@ class Document:
         escaped, name, default = found.groups()
         if escaped:
             return found[0][1:]
-        if (value := os.environ.get(name)) and _SECRET_NAME.search(name) and len(value) > 3:
+        value = os.environ.get(name)
+        # A database's URL is only ever shown without its secrets, and then says where to look.
+        is_url = place[:1] in (("connections",), ("hub",)) and address.is_database(value or "")
+        if value and _SECRET_NAME.search(name) and len(value) > 3 and not is_url:
             self.secrets[name] = value
         if value is None and default is None:
             self.add_mistake(

@@ -8,24 +8,32 @@ from typing import Any
 
 from tieout.errors import suggestion
 from tieout.project import document as documents
+from tieout.project.connections import connection_of, dataset_of
 from tieout.project.document import Document
 from tieout.project.validation import build, settings_of
-from tieout.spec.checks import CheckSpec, IfPresent, RowsSpec
+from tieout.spec.checks import CheckSpec, RowsSpec
+from tieout.spec.connections import ConnectionSpec, TableSpec
 from tieout.spec.datasets import DatasetSpec
+from tieout.spec.files import FileSpec
 from tieout.spec.groups import GroupsSpec
+from tieout.spec.schemas import BY_COLUMN, SchemaSpec, inheriting
 from tieout.spec.totals import TotalsSpec
 
-KINDS: dict[str, type[CheckSpec]] = {"rows": RowsSpec, "totals": TotalsSpec, "groups": GroupsSpec}
-SECTIONS = ("params", "defaults", "datasets", "checks")
+KINDS: dict[str, type[CheckSpec]] = {
+    "rows": RowsSpec,
+    "totals": TotalsSpec,
+    "groups": GroupsSpec,
+    "schema": SchemaSpec,
+}
+SECTIONS = ("params", "defaults", "connections", "datasets", "checks")
 _OF_READING = ("as_", "timezone", "date_order", "decimal")
-# These may name a column that only some checks have.
-_BY_COLUMN = ("ignore", "mask", "tolerance", "as_", "date_order", "decimal", "map")
 
 
 @dataclass(frozen=True)
 class ProjectSpec:
     document: Document
     params: Mapping[str, str]
+    connections: Mapping[str, ConnectionSpec]
     datasets: Mapping[str, DatasetSpec]
     checks: Mapping[str, CheckSpec]
     reading_defaults: CheckSpec
@@ -40,9 +48,19 @@ class ProjectSpec:
         alike = (each for each in self.datasets if each.casefold() == name.casefold())
         return name if name in self.datasets else next(alike, None)
 
+    def schema_called(self, name: str) -> TableSpec | FileSpec | None:
+        """From `connection` or `connection.schema`."""
+        own, _, schema = (name, "", "") if name in self.connections else name.partition(".")
+        if (connection := self.connections.get(own)) is None:
+            return None
+        if connection.delta is None:
+            return TableSpec(connection=connection, table=f"{schema}.*" if schema else None)
+        folder = "/".join(filter(None, [connection.delta, schema or connection.schema]))
+        return FileSpec(file=folder, storage=connection.storage)
+
 
 def kind_of(check: CheckSpec) -> str:
-    return next(kind for kind, model in KINDS.items() if isinstance(check, model))
+    return next(kind for kind, model in KINDS.items() if type(check) is model)
 
 
 def load(path: Path) -> ProjectSpec:
@@ -51,13 +69,12 @@ def load(path: Path) -> ProjectSpec:
     params = {name: value for name, value in sections["params"].items() if isinstance(value, str)}
     for name in sections["params"].keys() - params.keys():
         document.add_mistake(("params", name), "expected one value")
+    connections = {
+        name: connection_of(data, ("connections", name), document)
+        for name, data in sections["connections"].items()
+    }
     datasets = {
-        name: build(
-            DatasetSpec,
-            {"file": data} if isinstance(data, str) else data,
-            ("datasets", name),
-            document,
-        )
+        name: dataset_of(data, connections, ("datasets", name), document)
         for name, data in sections["datasets"].items()
     }
     defaults = _defaults(sections["defaults"], document)
@@ -68,6 +85,7 @@ def load(path: Path) -> ProjectSpec:
     project = ProjectSpec(
         document,
         params,
+        connections,
         {name: each or DatasetSpec() for name, each in datasets.items()},
         {name: each for name, each in checks.items() if each},
         CheckSpec(**{name: defaults[name] for name in _OF_READING if name in defaults}),
@@ -87,7 +105,7 @@ def _sections(document: Document) -> dict[str, dict[str, Any]]:
         section = given.get(name) or {}
         if not isinstance(section, dict):
             document.add_mistake((name,), "expected names, each with its settings")
-        elif not section and name in ("datasets", "checks"):
+        elif not section and name == "checks":
             document.add_mistake((name,), "give at least one")
         sections[name] = section if isinstance(section, dict) else {}
     return sections
@@ -138,14 +156,8 @@ def _check(
             or (name == "no_key" and "key" in data)
         ):
             continue
-        own = getattr(check, name)
-        if name in _BY_COLUMN:
-            inherited = [IfPresent(each) for each in default if each not in own]
-            changes[name] = (
-                {each: default[each] for each in inherited} | dict(own)
-                if isinstance(default, Mapping)
-                else (*inherited, *own)
-            )
+        if name in BY_COLUMN:
+            changes[name] = inheriting(getattr(check, name), default)
         elif name not in given:
             changes[name] = default
     return replace(check, **changes)
@@ -161,6 +173,15 @@ def _check_references(project: ProjectSpec) -> None:
             )
 
     for name, check in project.checks.items():
+        for side in ("source", "target") if isinstance(check, SchemaSpec) else ():
+            given, known = getattr(check, side), [*project.connections, *project.datasets]
+            folder = project.datasets.get(given)
+            if given and not project.schema_called(given) and not (folder and folder.file):
+                document.add_mistake(
+                    ("checks", name, side),
+                    f"'{given}' is no connection, and no dataset of a folder. "
+                    f"{suggestion(given, known)}",
+                )
         for where, dataset in check.datasets:
             require(
                 dataset,

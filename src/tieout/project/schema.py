@@ -6,12 +6,13 @@ from pydantic import TypeAdapter
 
 from tieout.project.load import KINDS
 from tieout.project.validation import adapter
+from tieout.spec.connections import ConnectionSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.fields import Model
 
 
 def json_schema() -> dict[str, Any]:
-    models: dict[str, type[Model]] = {"dataset": DatasetSpec, **KINDS}
+    models: dict[str, type[Model]] = {"connection": ConnectionSpec, "dataset": DatasetSpec, **KINDS}
     references, schema = TypeAdapter.json_schemas(
         [(name, "validation", adapter(each)) for name, each in models.items()]
     )
@@ -28,7 +29,7 @@ def json_schema() -> dict[str, Any]:
     for kind, model in KINDS.items():
         definition = definitions[model.__name__]
         definition["properties"] = {"kind": {"const": kind}, **definition["properties"]}
-        named = ["source", "target"] if kind == "rows" else definition["required"]
+        named = ["source", "target"] if kind in ("rows", "schema") else definition["required"]
         definition["required"] = ["kind", *named]
 
     def each_is(value: object) -> dict[str, Any]:
@@ -38,11 +39,14 @@ def json_schema() -> dict[str, Any]:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Tieout project",
         **each_is(False),
-        "required": ["datasets", "checks"],
+        "required": ["checks"],
         "patternProperties": {"^x-": {}},
         "properties": {
             "params": each_is({"type": ["string", "number", "boolean"]}),
             "defaults": {**each_is(False), "properties": for_all},
+            "connections": each_is(
+                {"anyOf": [{"type": "string"}, references["connection", "validation"]]}
+            ),
             "datasets": each_is(
                 {"anyOf": [{"type": "string"}, references["dataset", "validation"]]}
             ),

@@ -1,14 +1,14 @@
 """Builds a model from part of a document, and notes each mistake at its line."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, TypeVar, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
 from tieout.errors import suggestion
 from tieout.project.document import Document, Place
-from tieout.spec.fields import Model
+from tieout.spec.fields import Model, walk
 
 _Built = TypeVar("_Built", bound=Model)
 _MESSAGES = {
@@ -54,18 +54,6 @@ def build(model: type[_Built], data: object, place: Place, document: Document) -
             for where, message in each.mistakes():
                 document.add_mistake((*place, *inner, *filter(None, where.split("/"))), message)
     return built
-
-
-def walk(value: object, place: Place = ()) -> Iterator[tuple[Place, object]]:
-    """A model and everything in it."""
-    yield place, value
-    if isinstance(value, Model):
-        value = {
-            each.name.rstrip("_"): getattr(value, each.name) for each in dataclasses.fields(value)
-        }
-    if isinstance(value, (Mapping, list)):
-        for name, each in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from walk(each, (*place, str(name)))
 
 
 def _without(data: Any, places: set[Place]) -> Any:

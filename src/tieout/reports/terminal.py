@@ -29,7 +29,10 @@ def show(results: Sequence[CheckResult], console: Console) -> None:
     if several:
         console.print(_overview(results))
     for result in results:
-        if not (several and result.status is Status.SUCCESS and not result.notices):
+        is_said = result.status is Status.SUCCESS or (
+            not result.inputs and "\n" not in result.summary
+        )
+        if not (several and is_said and not result.notices and not result.counts.get("pending")):
             if several:
                 console.rule(style="dim")
             for block in _blocks(result, console.width):
@@ -60,7 +63,7 @@ def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
     name = "" if result.name == "diff" else f"{words.visible(result.name)}: "
     summary = words.lines(result.summary)
     yield Text.assemble(_status(result.status), "  ", (name + summary, "bold"))
-    if result.status is Status.ERROR:
+    if not result.inputs:
         return
     yield _indented(_counts(result), above=1)
     yield _indented(_basis(result), above=1)
@@ -95,7 +98,7 @@ def _counts(result: CheckResult) -> Grid:
             else "green"
             if name == "matched"
             else ""
-            if name == "total"
+            if name in ("total", "pending")
             else "red"
         )
         grid.add_row(label, Text(f"{count:,}", style), Text(share, "dim"))
@@ -224,6 +227,8 @@ def _differences(fields: Sequence[Field], rows: Sequence[Sequence[Cell]]) -> Gri
                 _change(row[n].text, row[n + 1].text),
             )
             key = ""
+        if not changed:  # A pending row that one side lacks.
+            grid.add_row(_plain(key), "", Text((row[0].text or "").replace("_", " "), "dim"))
         if len(changed) > 3:
             grid.add_row("", Text(f"and {len(changed) - 3} more", "dim"))
     return grid

@@ -13,11 +13,12 @@ _COUNT_LABELS = {
     "mismatched": "Mismatched",
     "source_only": "Only in source",
     "target_only": "Only in target",
+    "pending": "Pending",
     "total": "Groups",
     "invalid": "Invalid",
     "detail": "Keys that differ",
 }
-_OUTCOMES = ("matched", "mismatched", "source_only", "target_only")
+_OUTCOMES = ("matched", "mismatched", "source_only", "target_only", "pending")
 # Control characters would act on a terminal, and the others cannot be seen.
 _HIDDEN = re.compile(
     "[\x00-\x1f\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060-\u2069\ufeff\ufffe\uffff\ud800-\udfff]"

@@ -16,7 +16,7 @@ from tieout.datasets import encoding
 from tieout.datasets.base import Context, Dataset, File
 from tieout.engines.base import MAX_RECORD_BYTES, Engine
 from tieout.errors import TieoutError
-from tieout.spec.amounts import EXACT
+from tieout.spec.amounts import EXACT, spelt_span
 from tieout.spec.datasets import Control, DatasetSpec
 from tieout.sql import as_text, count_rows, select
 
@@ -32,7 +32,8 @@ def require_fresh(spec: DatasetSpec, paths: Sequence[Path], as_of: date, locate:
     age = timedelta(seconds=int(min(time.time(), end_of_day) - newest.stat().st_mtime))
     if spec.max_age is not None and age > spec.max_age:
         raise TieoutError(
-            f"{newest} is {_span(age)} old, and max_age allows {_span(spec.max_age)}. A newer "
+            f"{newest} is {spelt_span(age)} old, and max_age allows {spelt_span(spec.max_age)}. A "
+            "newer "
             "file has not arrived."
         )
     for path in paths if spec.ready else ():
@@ -123,14 +124,3 @@ def _figure(label: str, text: str, place: _Place, what: str, mark: str) -> Decim
         )
     sign, whole, fraction, trailing = number.groups("")
     return Decimal(f"{trailing or sign}{re.sub('[^0-9]', '', whole)}.{fraction}")
-
-
-def _span(span: timedelta) -> str:
-    seconds = int(span.total_seconds())
-    parts = (
-        (seconds // 86400, "d"),
-        (seconds // 3600 % 24, "h"),
-        (seconds // 60 % 60, "m"),
-        (seconds % 60, "s"),
-    )
-    return " ".join([f"{count}{unit}" for count, unit in parts if count][:2]) or "0s"

@@ -4,28 +4,33 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sqlglot import exp
 
-from tieout.checks import names
+from tieout.checks import names, needs
 from tieout.checks.expressions import Scope
-from tieout.datasets import locate
+from tieout.connections import address
+from tieout.datasets import locate, stores
 from tieout.datasets.base import Dataset
 from tieout.datasets.files import open_files
 from tieout.datasets.heading import folded
-from tieout.engines.base import IrregularText
+from tieout.datasets.sources import Source, open_source, resolved
 from tieout.errors import TieoutError, counted
 from tieout.project.load import ProjectSpec
-from tieout.project.validation import walk
 from tieout.runner import arrival, shaping
+from tieout.runner.guarded import stored
 from tieout.runner.parameters import Parameters
 from tieout.runner.queries import queried
 from tieout.runner.stages import Stage
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import CheckSpec
+from tieout.spec.connections import DeltaSpec, TableSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.expressions import UserSql
+from tieout.spec.fields import walk
+from tieout.spec.files import FileSpec
 from tieout.sql import count_rows, select
 from tieout.values.types import Kind
 
@@ -58,7 +63,7 @@ class Catalog:
             parameters,
             stage,
         )
-        self._engine = workspace.engine
+        self._engine, self._checks = workspace.engine, checks
         self._uses = Counter(name for check in checks for _, name in check.datasets)
         self._uses.update(
             project.dataset_called(each) or ""
@@ -88,18 +93,29 @@ class Catalog:
         self._parameters.require(spec)
         self._workspace.progress(f"Reading {name}")
         engine, values = self._engine, self._parameters.values
-        expressions = [*spec.derive.values(), *filter(None, [spec.where])]
+        expressions = [*spec.derive.values(), *filter(None, [spec.filter])]
         is_shaped = bool(expressions or spec.recode)
-        if spec.sql:
-            scopes = {table: self._scope(self.get(table)) for table in spec.sql.tables}
-            dataset = self._stored(queried(engine, name, spec.sql.bound(values), scopes))
-        elif spec.table:
+        is_read_here = bool(is_shaped or spec.control or spec.min_rows or spec.stage)
+        if spec.query:
+            scopes = {table: self._scope(self.get(table).fetched()) for table in spec.query.tables}
+            dataset = self._stored(queried(engine, name, spec.query.bound(values), scopes))
+        elif spec.table and not spec.connection:
             dataset = self.get(spec.table)
+        elif isinstance(source := self.source_of(spec), FileSpec):
+            is_read_often = is_read_here or self._uses[name] > 1
+            dataset = self._from_files(name, spec, is_read_often=is_read_often)
         else:
-            is_read_often = (
-                is_shaped or spec.control or spec.min_rows or spec.stage or self._uses[name] > 1
+            context = replace(self._workspace.context(), glance=self._stage is None)
+            where = (
+                spec.filter.bound(values)
+                if spec.filter and not (spec.derive or spec.recode)
+                else None
             )
-            dataset = self._from_files(name, spec, is_read_often=bool(is_read_often))
+            dataset = open_source(source, engine, context, values, where)
+        if dataset.remote and is_read_here:
+            dataset = dataset.fetched(self._needed(name, dataset, pushing=True))
+        elif dataset.remote and self._uses[name] > 1:
+            dataset.remote.expect(self._needed(name, dataset, pushing=False))
         dataset = self._with_kinds(dataset, spec)
         if spec.control and self._stage:
             arrival.require_control(
@@ -107,17 +123,19 @@ class Catalog:
                 self._scope(dataset),
                 engine,
                 self._workspace.context(),
-                self._beside,
+                partial(self._beside, spec),
             )
         # Rows that are left out anyway need not be fit to recode or to compute with.
         made = {folded(each) for each in (*spec.recode, *spec.derive)}
-        where = spec.where.bound(values) if spec.where else None
+        where = spec.filter.bound(values) if spec.filter else None
         if where is not None and not any(
             folded(each.name) in made for each in where.find_all(exp.Column)
         ):
             dataset, where = shaping.filtered(engine, self._scope(dataset), where), None
         for column, recode in spec.recode.items():
-            dataset = shaping.recoded(engine, dataset, column, recode, self.get(recode.through))
+            dataset = shaping.recoded(
+                engine, dataset, column, recode, self.get(recode.through).fetched()
+            )
         for column, written in spec.derive.items():
             dataset = shaping.derived(engine, self._scope(dataset), column, written.bound(values))
         if where is not None:
@@ -136,8 +154,14 @@ class Catalog:
         )
         dataset = replace(
             dataset,
+            provenance=replace(
+                dataset.provenance,
+                system=spec.system or dataset.provenance.system,
+                owner=spec.owner or dataset.provenance.owner,
+                query=dataset.provenance.query or (spec.sql.text if spec.sql else None),
+            ),
             reading=", ".join(
-                [dataset.reading, *[f"where {spec.where}"] * bool(spec.where), *origin]
+                [dataset.reading, *[f"where {spec.where}"] * bool(spec.filter), *origin]
             ),
         )
         if spec.stage and self._stage:
@@ -145,52 +169,69 @@ class Catalog:
         return dataset
 
     def _from_files(self, name: str, spec: DatasetSpec, *, is_read_often: bool) -> Dataset:
-        location = self._parameters.path(spec.file, self._project.folder)
-        paths = locate.find(locate.split_part(location)[0])[-1 if spec.pick == "latest" else 0 :]
+        context = self._workspace.context(self._named(name))
+        place = spec.control and spec.control.from_
+        reading = replace(
+            spec,
+            file=self._parameters.path(spec.file, self._project.folder),
+            skip=1 if place == "header" and spec.skip is None else spec.skip,
+            footer=spec.footer or int(place == "trailer"),
+        )
+        found, paths = locate.gather(reading, context, latest=spec.pick == "latest")
         self._workspace.inputs.update(paths)
         if self._stage:
-            arrival.require_fresh(spec, paths, self._parameters.as_of, self._beside)
-        place = spec.control and spec.control.from_
-        skip = 1 if place == "header" and spec.skip is None else spec.skip
-        reading = replace(
-            spec, file=location, skip=skip, footer=spec.footer or int(place == "trailer")
-        )
-        dataset = open_files(
-            reading, self._engine, self._workspace.context(self._named(name)), paths
-        )
-        if not dataset.parts or not (is_read_often or self._stage is None):
-            return dataset
-        try:
-            return self._stored(dataset)
-        except IrregularText:
-            if dataset.read_carefully is None:
-                raise
-            return self._stored(dataset.read_carefully())
+            arrival.require_fresh(spec, paths, self._parameters.as_of, partial(self._beside, spec))
+        dataset = open_files(found, self._engine, context, paths)
+        is_kept = dataset.parts and (is_read_often or self._stage is None)
+        return self._stored(dataset) if is_kept else dataset
+
+    def source_of(self, spec: DatasetSpec) -> Source:
+        """Where the rows of a dataset are, if not in another."""
+        if spec.connection:
+            connection = self._project.connections[spec.connection]
+            return TableSpec(
+                connection=connection, table=spec.table, sql=spec.sql, where=spec.where
+            )
+        location = self._parameters.path(spec.delta or spec.file, self._project.folder)
+        if spec.delta:
+            return DeltaSpec(
+                delta=location, version=spec.version, timestamp=spec.timestamp, storage=spec.storage
+            )
+        is_other = address.is_database(location)
+        return replace(spec, file=location) if is_other else resolved(replace(spec, file=location))
+
+    def _needed(self, name: str, dataset: Dataset, *, pushing: bool) -> Sequence[int]:
+        """The columns that this run reads of a dataset. `pushing` counts checks that push down."""
+        spec = self._project.datasets[name]
+        others = (each for other in self._project.datasets.values() for each in other.needs)
+        if spec.stage or name in map(self._project.dataset_called, others):
+            return range(len(dataset.relation.names))
+        checks = [
+            each
+            for each in self._checks
+            if name in dict(each.datasets).values()
+            and (pushing or not getattr(each, "push_down", False))
+        ]
+        return needs.positions(dataset, [spec, spec.filter, *checks])
 
     def _stored(self, dataset: Dataset) -> Dataset:
-        rows = select(None, dataset.relation.source)
-        stored = (
-            self._engine.store(rows)
-            if self._stage
-            else self._engine.store_first(rows, _ROWS_FOR_A_GLANCE)
-        )
-        dataset.confirm_unchanged()
-        return replace(
-            dataset,
-            relation=replace(dataset.relation, source=stored),
-            records=None,
-            read_carefully=None,
-        )
+        return stored(self._engine, dataset, None if self._stage else _ROWS_FOR_A_GLANCE)
 
     def _named(self, name: str) -> frozenset[str]:
         """The column names that the project uses of a dataset, which help to find its header."""
         checks = [
             each for each in self._project.checks.values() if name in dict(each.datasets).values()
         ]
-        users = [
+        users: list[object] = [
             self._project.datasets[name],
             *checks,
             *(each for each in self._project.datasets.values() if name in each.needs),
+        ]
+        users += [
+            sql
+            for each in users
+            if isinstance(each, DatasetSpec)
+            for sql in (each.filter, each.query)
         ]
         written = [each for user in users for _, each in walk(user) if isinstance(each, UserSql)]
         in_sql = {column.name for each in written for column in each.tree.find_all(exp.Column)}
@@ -221,5 +262,8 @@ class Catalog:
             guess=False,
         )
 
-    def _beside(self, template: str, data_file: Path) -> str:
-        return self._parameters.path(template, self._project.folder, data_file)
+    def _beside(self, spec: DatasetSpec, template: str, data_file: Path) -> str:
+        location = self._parameters.path(template, self._project.folder, data_file)
+        if not address.is_url(location):
+            return location
+        return stores.Store(location, spec.storage).copy(self._workspace.context())[0]

@@ -1,13 +1,15 @@
 """What must hold around any check, wherever its datasets came from."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from tieout.datasets.base import Dataset
-from tieout.engines.base import IrregularText
+from tieout.engines.base import Engine, IrregularText
 from tieout.errors import TieoutError
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import CheckSpec
+from tieout.sql import select
 
 _Outcome = TypeVar("_Outcome")
 
@@ -50,3 +52,17 @@ def guarded(
             raise TieoutError(error.message) from None
         raise
     return outcome
+
+
+def stored(engine: Engine, dataset: Dataset, most: int | None = None) -> Dataset:
+    """With its rows in the engine, or only its first, for a dataset that is read often."""
+    rows = select(None, dataset.relation.source)
+    try:
+        source = engine.store(rows) if most is None else engine.store_first(rows, most)
+    except IrregularText:
+        if dataset.read_carefully is None:
+            raise
+        return stored(engine, dataset.read_carefully(), most)
+    dataset.confirm_unchanged()
+    relation = replace(dataset.relation, source=source)
+    return replace(dataset, relation=relation, records=None, read_carefully=None)

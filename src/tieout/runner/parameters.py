@@ -5,14 +5,18 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from os.path import splitext
 from pathlib import Path
 
+from tieout.connections import address
+from tieout.datasets import stores
 from tieout.datasets.locate import split_part
 from tieout.errors import TieoutError, suggestion
 from tieout.project.load import ProjectSpec
-from tieout.project.validation import walk
+from tieout.spec.connections import SqlText
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.expressions import UserSql
+from tieout.spec.fields import walk
 
 AS_OF = "as_of"
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]+))?\}")
@@ -54,21 +58,10 @@ class Parameters:
 
     def path(self, template: str, folder: Path, beside: Path | None = None) -> str:
         """A path from the project file. A value in it is never a pattern."""
-        own = (
-            dict(
-                zip(
-                    _OF_THE_FILE,
-                    (str(beside.absolute()), str(beside.absolute().with_suffix(""))),
-                    strict=True,
-                )
-            )
-            if beside
-            else {}
-        )
-        if "://" in template:  # As a path it would be quoted in an error, password and all.
-            return template
+        data = stores.shown(str(beside.absolute())) if beside else ""
+        own = dict(zip(_OF_THE_FILE, (data, splitext(data)[0]), strict=True)) if beside else {}
 
-        def filled(spell: Callable[[str], str]) -> Path:
+        def filled(spell: Callable[[str], str]) -> str:
             def value(found: re.Match[str]) -> str:
                 name, spelling = found.groups()
                 text = own[name] if name in own else self.values[name]
@@ -76,20 +69,25 @@ class Parameters:
                     _day(text, f"The parameter '{name}'").strftime(spelling) if spelling else text
                 )
 
-            return Path(spell(str(folder))) / Path(_PLACEHOLDER.sub(value, template)).expanduser()
+            if address.is_url(location := _PLACEHOLDER.sub(value, template)):
+                return location
+            return str(Path(spell(str(folder))) / Path(location).expanduser())
 
         as_it_is = filled(str)
-        is_there = Path(split_part(str(as_it_is))[0]).exists()
-        return str(as_it_is if beside or is_there else filled(glob.escape))
+        if beside or address.is_url(as_it_is) or Path(split_part(as_it_is)[0]).exists():
+            return as_it_is
+        return filled(glob.escape)
 
 
 def used_by(*specs: object) -> set[str]:
     def names(spec: object) -> Iterator[str]:
         for _, each in walk(spec):
-            if isinstance(each, UserSql):
+            if isinstance(each, (UserSql, SqlText)):
                 yield from each.parameters
             elif isinstance(each, DatasetSpec):
-                yield from (found[1] for found in _PLACEHOLDER.finditer(each.file))
+                yield from (
+                    found[1] for found in _PLACEHOLDER.finditer(each.file + (each.delta or ""))
+                )
                 beside = f"{each.ready or ''} {each.control.from_ if each.control else ''}"
                 yield from (
                     found[1]

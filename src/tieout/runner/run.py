@@ -7,22 +7,27 @@ from dataclasses import replace
 from datetime import date
 from typing import TypeVar
 
-from tieout.checks import names
+from tieout.checks import names, needs
 from tieout.checks.rows.plan import lay_out
 from tieout.checks.verdicts import refuse_empty
 from tieout.datasets.base import Dataset
+from tieout.datasets.listing import Listing, listing_of
 from tieout.errors import TieoutError, suggestion
 from tieout.project.load import ProjectSpec, kind_of
 from tieout.project.validation import settings_of
 from tieout.result import CheckResult, failure
 from tieout.runner.catalog import Catalog
+from tieout.runner.diff import compare_all
 from tieout.runner.guarded import guarded
 from tieout.runner.parameters import Parameters
+from tieout.runner.schemas import pair_tables
 from tieout.runner.stages import Stage
 from tieout.runner.workspace import Workspace, explained
-from tieout.spec.checks import CheckSpec, IfPresent, RowsSpec
+from tieout.spec.checks import CheckSpec, RowsSpec
+from tieout.spec.connections import ConnectionSpec
 from tieout.spec.files import FileSpec
 from tieout.spec.groups import GroupsSpec
+from tieout.spec.schemas import SchemaSpec
 from tieout.spec.totals import TotalsSpec
 
 _Outcome = TypeVar("_Outcome")
@@ -30,7 +35,12 @@ _FLAG = re.compile(
     r"""--([a-z]+(?:-[a-z]+)?)"""
     r"""(?: "([^"=]+)=([^"]*)"| ([^ =]+)=([\w.%]*\w)| (dmy|mdy|none|yes|1|[.,](?= |$)))?"""
 )
-_SETTINGS = {**settings_of(RowsSpec), **settings_of(FileSpec), "null": None}
+_SETTINGS = {
+    **settings_of(SchemaSpec),
+    **settings_of(ConnectionSpec),
+    **settings_of(FileSpec),
+    "null": None,
+}
 
 
 def run(
@@ -42,9 +52,8 @@ def run(
     as_of: date | str | None = None,
     jobs: int = 1,
     staged: str | None = None,
-    on_fault: Callable[[Exception], None] = lambda _: None,
 ) -> list[CheckResult]:
-    """One check's error does not stop the others. `on_fault` hears of each."""
+    """One check's error does not stop the others."""
     for name in (each for each in checks if each not in project.checks):
         raise TieoutError(
             f"{project.document.path} has no check '{name}'. {suggestion(name, project.checks)}"
@@ -62,24 +71,66 @@ def run(
     chosen = {name: project.checks[name] for name in checks or project.checks}
     catalog = Catalog(project, workspace, stage.parameters, list(chosen.values()), stage)
 
-    def outcome(name: str) -> CheckResult:
+    def outcomes(name: str) -> list[CheckResult]:
+        spec = chosen[name]
         try:
+            if isinstance(spec, SchemaSpec):
+                return _every_table(workspace, project, catalog, stage.parameters, name, spec)
             result = _with_datasets(
-                workspace, catalog, stage.parameters, chosen[name], lambda prepared: prepared(name)
+                workspace, catalog, stage.parameters, spec, lambda prepared: prepared(name)
             )
         except Exception as error:
-            on_fault(error)
-            result = failure(name, kind_of(chosen[name]), explained(error))
-        return _in_a_project(result, project)
+            workspace.on_fault(error)
+            result = failure(name, kind_of(spec), explained(error))
+        return [_in_a_project(result, project)]
 
-    if jobs == 1:
-        return list(map(outcome, chosen))
     threads = ThreadPoolExecutor(jobs)
     try:
-        return list(threads.map(outcome, chosen))
+        found = map(outcomes, chosen) if jobs == 1 else threads.map(outcomes, chosen)
+        return [result for results in found for result in results]
     finally:
-        workspace.engine.interrupt()  # After Ctrl-C there is work to stop. Otherwise there is none.
+        # After Ctrl-C there is work to stop. Otherwise there is none.
+        workspace.engine.interrupt()
+        workspace.connections.close()
         threads.shutdown(cancel_futures=True)
+
+
+def _every_table(
+    workspace: Workspace,
+    project: ProjectSpec,
+    catalog: Catalog,
+    parameters: Parameters,
+    name: str,
+    spec: SchemaSpec,
+) -> list[CheckResult]:
+    parameters.require(spec)
+    results = compare_all(
+        workspace,
+        _listings(workspace, project, catalog, spec),
+        spec,
+        prefix=f"{name}.",
+        parameters=parameters.values,
+        then=lambda result, _: _in_a_project(result, project),
+    )
+    has_rows = any(each.rows for result in results for each in result.inputs)
+    if all(each.ok for each in results) and not has_rows and not spec.allow_empty:
+        raise TieoutError(
+            "No table has any rows, so nothing is proved. If that can be right, set "
+            "allow_empty: true."
+        )
+    return results
+
+
+def _listings(
+    workspace: Workspace, project: ProjectSpec, catalog: Catalog, spec: SchemaSpec
+) -> list[Listing]:
+    listings = []
+    for setting, name in (("source", spec.source), ("target", spec.target)):
+        source = project.schema_called(name) or catalog.source_of(project.datasets[name])
+        if (listing := listing_of(source, workspace.context())) is None:
+            raise TieoutError(f"{setting} names '{name}', which holds no tables. Check its path.")
+        listings.append(listing)
+    return listings
 
 
 def validate(
@@ -92,7 +143,13 @@ def validate(
     parameters, document = Parameters.of(project, params or {}, as_of), project.document.afresh()
     catalog = Catalog(project, workspace, parameters, (), stage=None)
     broken = set()
-    for name in project.datasets:
+    folders = {
+        name
+        for each in project.checks.values()
+        if isinstance(each, SchemaSpec)
+        for name in (each.source, each.target)
+    }
+    for name in (each for each in project.datasets if each not in folders):
         try:
             catalog.get(name)
         except TieoutError as error:
@@ -102,8 +159,12 @@ def validate(
                 document.add_mistake(("datasets", name), _with_settings(message))
     for name, spec in project.checks.items():
         try:
-            if not broken & {dataset for _, dataset in spec.datasets}:
-                _with_datasets(workspace, catalog, parameters, spec, lambda _: None)
+            if isinstance(spec, SchemaSpec):
+                source, target = _listings(workspace, project, catalog, spec)
+                pair_tables(source, target, spec)
+            elif not broken & {dataset for _, dataset in spec.datasets}:
+                here = replace(spec, push_down=False) if isinstance(spec, TotalsSpec) else spec
+                _with_datasets(workspace, catalog, parameters, here, lambda _: None)
         except TieoutError as error:
             message = _with_settings(error.message)
             document.add_mistake(document.place_of(("checks", name), message), message)
@@ -126,7 +187,7 @@ def _with_datasets(
         spec,
         opened,
         lambda datasets: then(
-            _prepared(workspace, _masking_derived(spec, datasets), datasets, parameters)
+            _prepared(workspace, names.masking_derived(spec, datasets), datasets, parameters)
         ),
     )
 
@@ -137,14 +198,18 @@ def _prepared(
     """Finds a check's columns, and gives what runs it under a name."""
     engine = workspace.engine
     # Each kind is loaded only by a run that has it.
+    if isinstance(spec, TotalsSpec) and spec.push_down:
+        from tieout.checks.pushed_totals import check_totals
+
+        return lambda name: check_totals(name, spec, datasets, engine, parameters.values)
     if isinstance(spec, TotalsSpec):
         from tieout.checks.totals import TotalsCheck
 
-        return TotalsCheck(spec, datasets, engine, parameters.values).run
+        return TotalsCheck(spec, needs.fetched(spec, datasets), engine, parameters.values).run
     if isinstance(spec, GroupsSpec):
         from tieout.checks.groups.check import GroupsCheck
 
-        return GroupsCheck(spec, datasets, engine, parameters.values).run
+        return GroupsCheck(spec, needs.fetched(spec, datasets), engine, parameters.values).run
     from tieout.checks.rows.check import check_rows
 
     assert isinstance(spec, RowsSpec)
@@ -158,18 +223,6 @@ def _prepared(
         return result
 
     return rows
-
-
-def _masking_derived(spec: CheckSpec, datasets: Sequence[Dataset]) -> CheckSpec:
-    """A column that is made from a masked one is masked too."""
-    patterns = names.split(spec.mask, [name for each in datasets for name in each.relation.names])
-    derived = [
-        IfPresent(name)
-        for each in datasets
-        for name, origins in each.origins.items()
-        if any(names.matching(pattern, sorted(origins)) for pattern in patterns)
-    ]
-    return replace(spec, mask=tuple(dict.fromkeys([*spec.mask, *derived])))
 
 
 def _in_a_project(result: CheckResult, project: ProjectSpec) -> CheckResult:

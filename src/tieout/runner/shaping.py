@@ -11,7 +11,9 @@ from tieout.checks.readings import Readings, Wanted
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine, QueryScan, Relation, cell
 from tieout.errors import TieoutError
+from tieout.spec.connections import SqlText
 from tieout.spec.datasets import Recode
+from tieout.spec.expressions import expression
 from tieout.sql import (
     Sql,
     all_of,
@@ -131,10 +133,20 @@ def derived(engine: Engine, scope: Scope, name: str, tree: Sql) -> Dataset:
     return replace(shaped, origins={**dataset.origins, name: origins})
 
 
+def parsed_filter(where: SqlText, parameters: Mapping[str, str]) -> Sql:
+    try:
+        parsed = expression(where.text)
+    except ValueError as mistake:
+        raise TieoutError(f"where: {mistake}.") from None
+    for name in parsed.parameters - parameters.keys():
+        raise TieoutError(f"where has a parameter '{name}' with no value. Write the value itself.")
+    return parsed.bound(parameters)
+
+
 def filtered(engine: Engine, scope: Scope, tree: Sql) -> Dataset:
     relation = scope.dataset.relation
     rows = engine.view(select(None, relation.source, where=scope.condition(tree, "where")))
-    return replace(scope.dataset, relation=replace(relation, source=rows))
+    return replace(scope.dataset, relation=replace(relation, source=rows), records=None)
 
 
 def _with_column(
@@ -154,5 +166,8 @@ def _with_column(
     types[position : position + 1] = [value_type or found.types[position]]
     kinds = {each: kind for each, kind in dataset.kinds.items() if each != name}
     return replace(
-        dataset, relation=Relation(found.source, tuple(titles), tuple(types)), kinds=kinds
+        dataset,
+        relation=Relation(found.source, tuple(titles), tuple(types)),
+        kinds=kinds,
+        primary_key=() if name in dataset.primary_key else dataset.primary_key,
     )

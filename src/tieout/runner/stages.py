@@ -77,6 +77,7 @@ class Stage:
                 for title, each in zip(relation.names, relation.types, strict=True)
             ],
             "has_header": dataset.has_header,
+            "primary_key": dataset.primary_key,
             "notices": list(dataset.notices()),
             "origins": {title: sorted(each) for title, each in dataset.origins.items()},
             **{
@@ -93,7 +94,7 @@ class Stage:
                 ),
             )
         kept = self.read(name, engine)
-        return replace(kept, stamps=(*kept.stamps, *dataset.stamps))
+        return replace(kept, stamps=(*kept.stamps, *dataset.stamps), provenance=dataset.provenance)
 
     def read(self, name: str, engine: Engine) -> Dataset:
         if not self._path(name, "json").exists():
@@ -125,6 +126,7 @@ class Stage:
             date_order=about["date_order"],
             kinds={title: Kind(kind) for title, kind in about["kinds"].items()},
             origins={title: frozenset(each) for title, each in about["origins"].items()},
+            primary_key=tuple(about["primary_key"]),
         )
 
     def _path(self, name: str, ending: str) -> Path:

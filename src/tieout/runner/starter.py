@@ -1,8 +1,8 @@
-"""Writes a first project file from two tables, or from two folders of tables."""
+"""Writes a first project file from two tables, schemas or folders."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,20 @@ from sqlglot import TokenType, exp, tokenize
 from tieout.checks.readings import Readings
 from tieout.checks.rows.keys import find_key, looks_like_identifier
 from tieout.checks.rows.plan import SIDE_NAMES, SIDES, Pair, Plan, lay_out
-from tieout.datasets import locate
-from tieout.datasets.base import Dataset
-from tieout.datasets.files import open_files
-from tieout.datasets.heading import folded
-from tieout.errors import TieoutError, listed
+from tieout.connections import address
+from tieout.datasets.base import Context, Dataset
+from tieout.datasets.listing import Listing
+from tieout.datasets.sources import Source, open_source, resolved
+from tieout.errors import TieoutError
 from tieout.reports.files import write_whole
+from tieout.runner.diff import listings_of
 from tieout.runner.guarded import guarded
+from tieout.runner.schemas import pair_tables
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import RowsSpec
+from tieout.spec.connections import DeltaSpec, TableSpec
 from tieout.spec.files import FileSpec
+from tieout.spec.schemas import SchemaSpec
 from tieout.sql import all_of, as_text, coalesce, count_rows, matches, negate, not_null, select
 from tieout.values.types import Kind
 
@@ -38,28 +42,26 @@ def write_starter(
         raise TieoutError(
             f"{path} exists already. Choose another with -f, or replace it with --force."
         )
-    datasets, checks = CommentedMap(), CommentedMap()
-    notes: list[str] = []
-    tables = list(_paired_tables(source, target, notes))
-    for name, locations in tables:
-        workspace.progress(f"Looking at {name}")
-        prefix = f"{name}_" * (len(tables) > 1)
-        sides = {side: prefix + side for side in SIDE_NAMES}
-        for dataset, location in zip(sides.values(), locations, strict=True):
-            datasets[dataset] = _inline({"file": _from_project(location, path.parent)})
-        rows, metrics = CommentedMap({"kind": "rows", **sides}), {"rows": "count(*)"}
-        try:
-            settings, sums, more = _looked_at(workspace, locations)
-            rows.update(settings)
-            metrics |= sums
-            notes += more
-        except TieoutError as error:
-            if len(tables) == 1:
-                raise
-            notes.append(f"{prefix}rows will not run as it is: {error.message}")
-        checks[f"{prefix}rows"] = rows
-        checks[f"{prefix}totals"] = {"kind": "totals", **sides, "metrics": metrics}
-    document = CommentedMap({"datasets": datasets, "checks": checks})
+    sources = [resolved(FileSpec(file=each)) for each in (source, target)]
+    document, notes = CommentedMap(), list[str]()
+    listings = listings_of(workspace, sources, SchemaSpec())
+    sides = {
+        side: _declared(document, side, each, path.parent, notes, is_schema=listings is not None)
+        for side, each in zip(SIDE_NAMES, sources, strict=True)
+    }
+    if listings is None:
+        settings, sums, more = _looked_at(workspace, sources, workspace.context())
+        notes += more
+        checks = {
+            "rows": {"kind": "rows", **sides, **settings},
+            "totals": {"kind": "totals", **sides, "metrics": {"rows": "count(*)"} | sums},
+        }
+    else:
+        overrides = _keys_of_tables(workspace, listings, notes)
+        checks = {
+            "tables": {"kind": "schema", **sides} | ({"tables": overrides} if overrides else {})
+        }
+    document["checks"] = checks
     document.yaml_set_start_comment(
         "\n".join(" ".join(line.split()) for line in [_HEADING, *notes])
     )
@@ -70,77 +72,100 @@ def write_starter(
     return list(checks), notes
 
 
-def _paired_tables(
-    source: str, target: str, notes: list[str]
-) -> Iterator[tuple[str, Sequence[str]]]:
-    found = [_tables_in(Path(each)) for each in (source, target)]
-    if not all(found):
-        yield "the tables", (source, target)
-        return
-    if not found[0].keys() & found[1].keys():
-        raise TieoutError(
-            f"No table has the same name in {source} and {target}. Give two files instead."
-        )
-    for name, path in found[0].items():
-        # A table that was lost keeps its checks, so that no run passes without it.
-        other = found[1].get(name, Path(target) / path.name)
-        yield re.sub(r"\W+", "_", _stem(path)).lower(), (str(path), str(other))
-    if extra := [path.name for name, path in found[1].items() if name not in found[0]]:
-        notes.append(f"Only {target} has {listed(extra)}, so nothing checks that.")
+def _declared(
+    document: CommentedMap,
+    side: str,
+    source: Source,
+    folder: Path,
+    notes: list[str],
+    *,
+    is_schema: bool,
+) -> str:
+    """Adds a side to the document, and gives what a check calls it."""
+    if isinstance(source, TableSpec):
+        url, variable = source.connection.url, f"{side.upper()}_PASSWORD"
+        if address.is_in_a_file(url):
+            start, _, file = url.partition(":///")
+            url = f"{start}:///{_from_project(file, folder)}"
+        elif address.secrets_in(url):
+            url = address.with_secrets_as(url, f"${{{variable}}}")
+            notes.append(f"The password of the {side} is not in the file. Set {variable}.")
+        document.setdefault("connections", {})[side] = url
+        if is_schema:
+            return side + f".{source.table.removesuffix('.*')}" if source.table else side
+        part = {"sql": source.sql.text} if source.sql else {"table": source.table}
+        settings: dict[str, Any] = {"connection": side, **part}
+    elif isinstance(source, DeltaSpec):
+        at = {"version": source.version, "timestamp": source.timestamp and str(source.timestamp)}
+        settings = {"delta": _from_project(source.delta, folder)}
+        settings |= {name: value for name, value in at.items() if value is not None}
+    else:
+        settings = {"file": _from_project(source.file, folder)}
+    document.setdefault("datasets", {})[side] = _inline(settings)
+    return side
 
 
-def _tables_in(folder: Path) -> dict[str, Path]:
-    """Nothing, unless it is a folder of several tables and not of the parts of one."""
-    entries = (
-        sorted(each for each in folder.iterdir() if each.name[0] not in "._")
-        if folder.is_dir()
-        else []
-    )
-    if all(
-        "=" in each.name or re.match(r"(part|data)[-_.]?\d|\d+(_\d+)?\b", each.name)
-        for each in entries
-    ):
-        return {}
-    tables: dict[str, Path] = {}
-    for each in (entry for entry in entries if entry.is_dir() or locate.looks_like_data(entry)):
-        if (other := tables.setdefault(folded(_stem(each)), each)) != each:
-            raise TieoutError(
-                f"{other} and {each} have the same name. Move one away, or give two files."
-            )
-    return tables
-
-
-def _stem(path: Path) -> str:
-    return path.name if path.is_dir() else Path(re.sub(r"(?i)\.(gz|bz2|xz)$", "", path.name)).stem
+def _keys_of_tables(
+    workspace: Workspace, listings: Sequence[Listing], notes: list[str]
+) -> dict[str, Any]:
+    """For the tables that have no primary key."""
+    source, target = listings
+    overrides = {}
+    for pair in pair_tables(source, target, SchemaSpec()):
+        if pair.source is None or pair.target is None:
+            has = source if pair.source else target
+            notes.append(f"Only {has.label} has {pair.name}. That fails until it is under exclude.")
+            continue
+        workspace.progress(f"Looking at {pair.name}")
+        try:
+            with workspace.passing() as context:
+                sources = [resolved(pair.source), resolved(pair.target)]
+                settings, _, more = _looked_at(workspace, sources, context, with_sums=False)
+        except TieoutError as error:
+            notes.append(f"{pair.name} will not run as it is: {error.message}")
+            continue
+        notes += more
+        if settings:
+            overrides[pair.name] = _inline(settings)
+    return overrides
 
 
 def _from_project(location: str, folder: Path) -> str:
-    return (
-        location
-        if Path(location).is_absolute()
-        else Path(os.path.relpath(location, folder)).as_posix()
-    )
+    if address.is_url(location):
+        return address.with_secrets_as(location, "${STORE_SECRET}")
+    if Path(location).is_absolute():
+        return location
+    return Path(os.path.relpath(location, folder)).as_posix()
 
 
 def _looked_at(
-    workspace: Workspace, locations: Sequence[str]
+    workspace: Workspace, sources: Sequence[Source], context: Context, *, with_sums: bool = True
 ) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
     """The settings of the rows check, the metrics that can be summed, and notes."""
     engine, spec = workspace.engine, RowsSpec()
 
     def opened() -> list[Dataset]:
-        return [open_files(FileSpec(file=each), engine, workspace.context()) for each in locations]
+        return [open_source(each, engine, context) for each in sources]
 
     def look(datasets: Sequence[Dataset]) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
         layout = lay_out(spec, datasets)
+        notes = [
+            f"Only {datasets[each.side].label} has '{each.name}'. The rows check fails until it "
+            "is under ignore or map."
+            for each in layout.unpaired
+        ]
+        if layout.key and not with_sums:
+            return {}, {}, notes
+        datasets = [each.fetched() for each in datasets]
         readings = Readings(engine, datasets, layout.paired)
         plan = Plan(layout, tuple(readings.rules()[0]), (), tuple(map(readings.rows, SIDES)))
-        key = find_key(engine, plan, readings.samples)
+        key = layout.key or find_key(engine, plan, readings.samples)
         settings = {"key": _inline([plan.pairs[n].name for n in key])} if key else {"no_key": True}
         amounts = [
             pair
             for pair in plan.pairs
-            if pair.rule.kind is Kind.NUMBER
+            if with_sums
+            and pair.rule.kind is Kind.NUMBER
             and pair.number not in key
             and not looks_like_identifier(pair)
         ]
@@ -151,11 +176,6 @@ def _looked_at(
             sums["total " * (pair.name == "rows") + pair.name] = (
                 left if left == right else _inline({"source": left, "target": right})
             )
-        notes = [
-            f"Only {datasets[each.side].label} has '{each.name}'. The rows check fails until it "
-            "is under ignore or map."
-            for each in layout.unpaired
-        ]
         return settings, sums, notes
 
     return guarded(workspace, spec, opened, look)

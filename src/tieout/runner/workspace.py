@@ -4,10 +4,14 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from tieout.connections.pool import Pool
+from tieout.datasets import stores
 from tieout.datasets.base import Context
 from tieout.engines.duck import DuckEngine
 from tieout.errors import TieoutError
@@ -15,7 +19,7 @@ from tieout.errors import TieoutError
 _LEAST_MEMORY = 200 * 10**6
 
 
-def _ignore(_: str) -> None:
+def _ignore(_: object) -> None:
     pass
 
 
@@ -25,26 +29,33 @@ class Workspace:
         memory: str | None = None,
         progress: Callable[[str], None] = _ignore,
         on_sql: Callable[[str], None] | None = None,
+        on_fault: Callable[[Exception], None] = _ignore,
     ) -> None:
+        """`on_fault` hears of each error that becomes a result and is not raised."""
         limit = None if memory is None else _bytes(memory)
         self.folder = Path(tempfile.mkdtemp(prefix="tieout-"))
-        self.progress = progress
+        self.progress, self.on_fault = progress, on_fault
         self.inputs: set[Path] = set()
         self.redact: Callable[[str], str] = str
         """Takes secrets out of the SQL that is shown."""
-        self.engine = DuckEngine(
-            self.folder / "spill",
-            limit,
-            on_sql and (lambda statement: on_sql(self.redact(statement))),
-        )
+        shown = on_sql and (lambda statement: on_sql(self.redact(statement)))
+        self.engine = DuckEngine(self.folder / "spill", limit, shown)
+        self.connections = Pool(shown or _ignore)
         # Tied to the engine, which every table of a result holds on to.
         self._remove = weakref.finalize(self.engine, shutil.rmtree, self.folder, ignore_errors=True)
 
     def context(self, named: frozenset[str] = frozenset()) -> Context:
-        return Context(self.folder, named, self.inputs)
+        return Context(self.folder, named, self.inputs, connections=self.connections)
+
+    @contextmanager
+    def passing(self) -> Iterator[Context]:
+        """For one table of many, whose copies need not outlast its check."""
+        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as folder:
+            yield replace(self.context(), folder=Path(folder))
 
     def close(self) -> None:
         try:
+            self.connections.close()
             self.engine.close()
         finally:
             self._remove()
@@ -71,7 +82,7 @@ def _bytes(size: str) -> int:
 def explained(error: Exception) -> str:
     """What to tell the user. An unexpected error's own words may quote data, so they stay out."""
     if isinstance(error, TieoutError):
-        return str(error)
+        return stores.shown(str(error))
     if isinstance(error, OSError):
         return f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
     return (

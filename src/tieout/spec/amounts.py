@@ -75,6 +75,17 @@ def duration(value: object) -> timedelta:
     return timedelta(microseconds=int(size * NANOSECONDS[unit]) // 1000)
 
 
+def spelt_span(span: timedelta) -> str:
+    seconds = int(span.total_seconds())
+    parts = (
+        (seconds // 86400, "d"),
+        (seconds // 3600 % 24, "h"),
+        (seconds // 60 % 60, "m"),
+        (seconds % 60, "s"),
+    )
+    return " ".join([f"{count}{unit}" for count, unit in parts if count][:2]) or "0s"
+
+
 def _quantity(value: object, units: set[str], examples: str) -> tuple[Decimal, str]:
     found = _QUANTITY.fullmatch(str(value))
     if not found or found[2].lower() not in units:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Annotated
 
-from tieout.spec.amounts import ALLOWANCE, TOLERANCE, Allowance, Tolerance
+from tieout.spec.amounts import ALLOWANCE, DURATION, TOLERANCE, Allowance, Tolerance
 from tieout.spec.fields import NAME, TEXT, Model, Names, Parsed, by_name, choice, text
 from tieout.spec.files import DATE_ORDER, DECIMAL, for_columns
 
@@ -24,6 +25,14 @@ def _timezone(value: object) -> str:
         return ZoneInfo(text(value)).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f"'{value}' is not known. Write it like Europe/Berlin") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settle(Model):
+    column: Annotated[str, NAME]
+    """It says when a row last changed."""
+    for_: Annotated[timedelta, DURATION]
+    """How long a change may take to reach the other side."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +63,11 @@ class CheckSpec(Model):
         """The datasets that it reads in a project, each after the setting that names it."""
         raise NotImplementedError
 
+    @property
+    def reads_every_column(self) -> bool:
+        """Or else only those that it names."""
+        return False
+
     def named_columns(self) -> frozenset[str]:
         """Every name that a setting mentions: a first line that holds one is a header."""
         return frozenset({*self.mask, *self.as_})
@@ -77,6 +91,14 @@ class RowsSpec(CheckSpec):
     """By column, how far values may lie apart: 0.01, 1% or 2s."""
     amount: Annotated[str | None, NAME] = None
     """The column whose total the causes account for."""
+    settle: Settle | None = None
+    """Count a difference as pending while its row is this recent."""
+    push_down: bool = False
+    """Compare checksums in the databases, and fetch only what differs."""
+
+    @property
+    def reads_every_column(self) -> bool:
+        return True
 
     @property
     def datasets(self) -> list[tuple[str, str]]:
@@ -90,4 +112,5 @@ class RowsSpec(CheckSpec):
     def named_columns(self) -> frozenset[str]:
         given = [*super().named_columns(), *self.key, *self.columns, *self.ignore, *self.tolerance]
         given += [*self.map, *self.map.values(), self.amount or ""]
+        given += [self.settle.column] if self.settle else []
         return frozenset(part for name in given for part in (name, *name.split(",")) if part)

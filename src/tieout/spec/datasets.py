@@ -1,16 +1,29 @@
 """A dataset of a project: where its rows come from, their shaping, what must hold first."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Annotated
 
 from tieout.spec.amounts import DURATION
 from tieout.spec.checks import KIND
-from tieout.spec.expressions import EXPRESSION, QUERY, UserSql
-from tieout.spec.fields import NAME, SCALAR, Count, Model, Parsed, by_name, choice, text
-from tieout.spec.files import FileSpec
+from tieout.spec.connections import MOMENT, SQL_TEXT, SqlText
+from tieout.spec.expressions import EXPRESSION, UserSql, expression, query
+from tieout.spec.fields import (
+    NAME,
+    SCALAR,
+    WHOLE_NUMBER,
+    Count,
+    Model,
+    Parsed,
+    by_name,
+    choice,
+    text,
+)
+from tieout.spec.files import PATH, FileSpec
 
 
 def _figure(value: object) -> int | re.Pattern[str]:
@@ -61,10 +74,17 @@ class Recode(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetSpec(FileSpec):
+    connection: Annotated[str | None, NAME] = None
     table: Annotated[str | None, NAME] = None
-    """Another dataset, to filter or to shape."""
-    sql: Annotated[UserSql | None, QUERY] = None
-    """A query of other datasets."""
+    """A table of the connection, or else another dataset, to filter or to shape."""
+    sql: Annotated[SqlText | None, SQL_TEXT] = None
+    """A query for the connection to run as it is written, or else one of other datasets."""
+    delta: Annotated[str | None, PATH] = None
+    """The folder or URL of a Delta table."""
+    version: Annotated[int | None, WHOLE_NUMBER] = None
+    """Of a Delta table. By default the latest."""
+    timestamp: Annotated[datetime | None, MOMENT] = None
+    """Read a Delta table as it was then."""
     pick: Annotated[str, choice("all", "latest")] = "all"
     """Which of the files that match: latest is the last by name."""
     as_: Annotated[Mapping[str, str], by_name(KIND)] = field(default_factory=dict)
@@ -73,7 +93,7 @@ class DatasetSpec(FileSpec):
     """By column, how to translate its codes."""
     derive: Annotated[Mapping[str, UserSql], by_name(EXPRESSION)] = field(default_factory=dict)
     """Columns to add or replace, each by an expression."""
-    where: Annotated[UserSql | None, EXPRESSION] = None
+    where: Annotated[SqlText | None, SQL_TEXT] = None
     """Keep only these rows. It comes first, unless it names a recoded or derived column."""
     stage: bool = False
     """Keep each run's rows as Parquet."""
@@ -87,18 +107,50 @@ class DatasetSpec(FileSpec):
     """Where the data comes from, for reports."""
     owner: Annotated[str | None, NAME] = None
 
+    @cached_property
+    def filter(self) -> UserSql | None:
+        """`where`, unless a database runs it."""
+        return self._parsed(self.where, expression)
+
+    @cached_property
+    def query(self) -> UserSql | None:
+        """`sql`, unless a database runs it."""
+        return self._parsed(self.sql, query)
+
     @property
     def needs(self) -> dict[str, str]:
         """The datasets that this one is made from, each with the setting that names it."""
         needs = {each.through: "recode" for each in self.recode.values()}
-        needs |= dict.fromkeys(self.sql.tables if self.sql else (), "sql")
-        return needs | ({self.table: "table"} if self.table else {})
+        needs |= dict.fromkeys(self.query.tables if self.query else (), "sql")
+        return needs | ({self.table: "table"} if self.table and not self.connection else {})
 
     def mistakes(self) -> Iterator[tuple[str, str]]:
-        if sum(map(bool, (self.file, self.table, self.sql))) != 1:
-            yield "", "give exactly one of file, table and sql"
-        elif not self.file:
-            plain = DatasetSpec()
-            for name in ("pick", "max_age", "ready", "control", *FileSpec.__annotations__):
-                if getattr(self, name) != getattr(plain, name):
-                    yield name, "this applies only to a file"
+        for name, parse in (("where", expression), ("sql", query)):
+            try:
+                if (written := getattr(self, name)) and not self.connection:
+                    parse(written.text)
+            except ValueError as mistake:
+                yield name, str(mistake)
+        plain, unsuited = DatasetSpec(), {}
+        if sum(map(bool, (self.file, self.table, self.sql, self.delta))) != 1:
+            yield "", "give exactly one of file, delta, table and sql"
+            return
+        if not self.file:
+            of_files = ("pick", "max_age", "ready", "control", *FileSpec.__annotations__)
+            unsuited = dict.fromkeys(of_files, "a file")
+        if self.delta:
+            del unsuited["storage"]
+        else:
+            unsuited |= dict.fromkeys(("version", "timestamp"), "a Delta table")
+        if self.file or self.delta:
+            unsuited["connection"] = "a table or sql"
+        for name, what in unsuited.items():
+            if getattr(self, name) != getattr(plain, name):
+                yield name, f"this applies only to {what}"
+        if self.version is not None and self.timestamp is not None:
+            yield "timestamp", "this contradicts version. Keep one"
+
+    def _parsed(self, written: SqlText | None, parse: Callable[[str], UserSql]) -> UserSql | None:
+        with suppress(ValueError):  # It is among the mistakes.
+            return parse(written.text) if written and not self.connection else None
+        return None

@@ -7,7 +7,7 @@ from itertools import pairwise
 import sqlglot
 from sqlglot import TokenType, exp
 
-from tieout.spec.fields import TEXT, Parsed
+from tieout.spec.fields import Parsed
 
 _ENDS_A_VALUE = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMBER)
 
@@ -108,4 +108,3 @@ def _with_dollars(text: str) -> str:
 
 
 EXPRESSION = Parsed(expression, {"type": ["string", "number", "boolean"]})
-QUERY = Parsed(query, TEXT)

@@ -93,6 +93,16 @@ class Model:
         return cls(**values)
 
 
+def walk(value: object, place: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
+    """A model and everything in it."""
+    yield place, value
+    if isinstance(value, Model):
+        value = {each.name.rstrip("_"): getattr(value, each.name) for each in fields(value)}
+    if isinstance(value, (Mapping, list)):
+        for name, each in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from walk(each, (*place, str(name)))
+
+
 def text(value: object) -> str:
     # YAML reads a column called 2024 as a number.
     if isinstance(value, bool) or not isinstance(value, (str, int)):
@@ -139,7 +149,6 @@ def _yes_or_no(value: object) -> bool:
 NAME = Parsed(text, TEXT)
 WHOLE_NUMBER = Parsed(_whole_number, {"type": "integer", "minimum": 0})
 YES_OR_NO = Parsed(_yes_or_no, {"type": "boolean"})
-Names = Annotated[
-    tuple[str, ...], Parsed(names, {"anyOf": [TEXT, {"type": "array", "items": SCALAR}]})
-]
+NAMES = Parsed(names, {"anyOf": [TEXT, {"type": "array", "items": SCALAR}]})
+Names = Annotated[tuple[str, ...], NAMES]
 Count = Annotated[int, WHOLE_NUMBER]

@@ -32,6 +32,10 @@ def _path(value: object) -> str:
     return os.fsdecode(value) if isinstance(value, os.PathLike) else text(value)
 
 
+PATH = Parsed(_path, TEXT)
+STORAGE = by_name(NAME)
+
+
 def _character(value: object) -> str:
     character = _CHARACTER_NAMES.get(text(value), text(value))
     if len(character) > 1 or character in ("\r", "\n"):
@@ -75,8 +79,10 @@ def for_columns(values: Parsed) -> Parsed:
 
 @dataclass(frozen=True, kw_only=True)
 class FileSpec(Model):
-    file: Annotated[str, Parsed(_path, TEXT)] = ""
-    """A path, a folder or a glob. `book.xlsx#March` picks a part."""
+    file: Annotated[str, PATH] = ""
+    """A path, a folder, a glob or a URL. `book.xlsx#March` picks a part."""
+    storage: Annotated[Mapping[str, str], STORAGE] = field(default_factory=dict, repr=False)
+    """Options for the store of a URL, such as endpoint_url."""
     format: Annotated[str | None, choice(*FORMATS)] = None
     """By default the file's ending decides."""
     encoding: Annotated[str | None, Parsed(_encoding, TEXT)] = None

@@ -138,6 +138,10 @@ class GroupsSpec(CheckSpec):
     """In Parquet, JSON and Python, give each group the records of each input too."""
 
     @property
+    def reads_every_column(self) -> bool:
+        return self.records
+
+    @property
     def datasets(self) -> list[tuple[str, str]]:
         return [(f"inputs/{name}", each.dataset or name) for name, each in self.inputs.items()]
 

@@ -33,6 +33,8 @@ class TotalsSpec(CheckSpec):
     """The columns that identify a row, for metrics with `detail`."""
     map: Annotated[Mapping[str, str], by_name(NAME)] = field(default_factory=dict)
     """Source columns, each with its name in the target."""
+    push_down: bool = False
+    """Have a database aggregate its own rows."""
 
     @property
     def datasets(self) -> list[tuple[str, str]]:

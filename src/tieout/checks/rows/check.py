@@ -1,16 +1,22 @@
 """A rows check from its spec to its result."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 
+from tieout.background import side_by_side
 from tieout.causes.explain import explain
 from tieout.checks.rows.compare import compare
+from tieout.checks.rows.elsewhere import Elsewhere
 from tieout.checks.rows.judge import OUTCOMES, Comparison
 from tieout.checks.rows.outputs import Outputs
-from tieout.checks.rows.plan import SIDE_NAMES, SIDES, Pair, Plan, lay_out
+from tieout.checks.rows.plan import SIDE_NAMES, SIDES, Layout, Pair, lay_out
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine
-from tieout.errors import counted, listed
+from tieout.errors import CannotPushDown, counted, listed
 from tieout.result import CheckResult, Status, status_of
+from tieout.spec.amounts import spelt_span
 from tieout.spec.checks import RowsSpec
 from tieout.values.rules import Verdict
 from tieout.values.types import Kind
@@ -24,15 +30,27 @@ def check_rows(
     progress: Callable[[str], None],
 ) -> CheckResult:
     layout = lay_out(spec, datasets)
+    began = datetime.now(UTC)
+    datasets, elsewhere, fetching = _fetch(engine, spec, layout, datasets, progress)
     comparison, assumed = compare(engine, datasets, layout, spec.no_key, progress)
+    if elsewhere is not None:
+        more = dict.fromkeys(("source", "target", "matched"), elsewhere.count)
+        counts = {name: count + more.get(name, 0) for name, count in comparison.counts.items()}
+        comparison = replace(comparison, counts=counts, elsewhere=elsewhere)
+    if spec.settle and layout.settle != (None, None):
+        from tieout.checks.rows.pending import set_aside
+
+        comparison, doubts = set_aside(engine, comparison, spec, spec.settle, datasets, began)
+        assumed += doubts
     progress("Looking for causes")
     explanation = explain(engine, comparison)
-    plan, counts = comparison.plan, comparison.counts
+    plan, counts = comparison.plan, dict(comparison.counts)
     records = sum(counts[outcome] for outcome in OUTCOMES)
     status = status_of(
         comparison.invalid, records, partial_match=spec.partial_match, max_invalid=spec.max_invalid
     )
     outputs = Outputs(engine, comparison, explanation.rows, explanation.cause)
+    tables = outputs.tables()
     different = comparison.cells[Verdict.DIFFERENT]
     read = [notice for dataset in datasets for notice in dataset.notices()]
     return CheckResult(
@@ -47,29 +65,54 @@ def check_rows(
         },
         causes=explanation.causes,
         bridge=explanation.bridge,
-        notices=tuple(dict.fromkeys([*_notices(comparison, datasets), *assumed, *read])),
+        notices=tuple(dict.fromkeys([*_notices(comparison, datasets), *fetching, *assumed, *read])),
         inputs=tuple(
             each.as_input(role, counts[role])
             for role, each in zip(SIDE_NAMES, datasets, strict=True)
         ),
-        settings=_settings(spec, plan),
-        tables=outputs.tables(),
-        exports={"": outputs.export()},
+        settings=_settings(spec, comparison),
+        tables=tables,
+        exports={"": outputs.export()} | {name: tables[name] for name in {"pending"} & {*tables}},
         changes=outputs.changes,
     )
 
 
+def _fetch(
+    engine: Engine,
+    spec: RowsSpec,
+    layout: Layout,
+    datasets: Sequence[Dataset],
+    progress: Callable[[str], None],
+) -> tuple[Sequence[Dataset], Elsewhere | None, list[str]]:
+    needed, notices = [layout.positions(side) for side in SIDES], []
+    if spec.push_down:
+        from tieout.checks.rows.pushdown import narrowed
+
+        try:
+            return *narrowed(engine, spec, layout, datasets, needed, progress), []
+        except CannotPushDown as reason:
+            notices.append(reason.notice)
+    if any(each.remote for each in datasets):
+        progress("Fetching the rows")
+        datasets = side_by_side([partial(datasets[n].fetched, needed[n]) for n in SIDES])
+    return datasets, None, notices
+
+
 def _summary(comparison: Comparison, records: int) -> str:
-    lone = len(comparison.plan.layout.unpaired)
+    lone, pending = len(comparison.plan.layout.unpaired), comparison.counts.get("pending")
     if comparison.invalid:
         rows = (
             f"{comparison.invalid:,} of {counted(records, 'row')} "
             f"differ{'s' * (comparison.invalid == 1)}"
         )
+    elif pending:
+        rows = f"{counted(records, 'row')} match{'es' * (records == 1)}"
     elif records:
         rows = "The one row matches" if records == 1 else f"All {records:,} rows match"
     else:
         rows = "Nothing was compared: neither side has rows"
+    if pending:
+        rows += f", and {pending:,} more {'is' if pending == 1 else 'are'} pending"
     if lone:
         rows += (
             f", {'and' if comparison.invalid else 'but'} {counted(lone, 'column')} "
@@ -107,11 +150,12 @@ def _notices(comparison: Comparison, datasets: Sequence[Dataset]) -> list[str]:
     return notices
 
 
-def _settings(spec: RowsSpec, plan: Plan) -> Mapping[str, str]:
+def _settings(spec: RowsSpec, comparison: Comparison) -> Mapping[str, str]:
+    plan, elsewhere = comparison.plan, comparison.elsewhere
     key = ", ".join(plan.pairs[number].name for number in plan.key)
     if not spec.key:
         key = (
-            f"{key} (found)"
+            f"{key} ({'primary key' if plan.layout.key else 'found'})"
             if key
             else f"none{'' if spec.no_key else ' found'}: whole rows are compared"
         )
@@ -128,6 +172,12 @@ def _settings(spec: RowsSpec, plan: Plan) -> Mapping[str, str]:
         "Only": ", ".join(spec.columns),
         "Ignored": ", ".join(spec.ignore),
         "Masked": ", ".join(spec.mask),
+        "Pending": f"where {spec.settle.column} is within {spelt_span(spec.settle.for_)}"
+        if spec.settle and comparison.pending
+        else "",
+        "Pushed down": f"{counted(elsewhere.count, 'row')} matched by checksum"
+        if elsewhere
+        else "",
     }
     return {name: value for name, value in settings.items() if value}
 

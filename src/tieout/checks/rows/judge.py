@@ -1,9 +1,10 @@
 """Compares in full the rows that the sift left open, and counts every outcome."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tieout.checks.readings import Readings, merging
+from tieout.checks.rows.elsewhere import Elsewhere
 from tieout.checks.rows.index import index_keys
 from tieout.checks.rows.plan import SIDES, Pair, Plan
 from tieout.checks.rows.repeats import with_slots
@@ -53,6 +54,24 @@ class Comparison:
     judged_matches: int
     cells: Mapping[Verdict, Mapping[int, int]]
     """For each verdict but SAME, how many cells got it, by column."""
+    pending: Sql | None = None
+    """Rows like the judged ones, whose difference is too recent to count."""
+    elsewhere: Elsewhere | None = None
+    """Matched rows that are in the counts and in no source of the plan."""
+
+    def key_columns(self, table: str | None = None) -> dict[str, Sql]:
+        """The plan's, of a judged row."""
+        keys = [
+            case(
+                (
+                    column("has_source", table),
+                    pair.rule.canonical(SOURCE, pair.judged(SOURCE, table)),
+                ),
+                otherwise=pair.rule.canonical(TARGET, pair.judged(TARGET, table)),
+            )
+            for pair in self.plan.keys
+        ]
+        return {f"k{n}": each for n, each in enumerate(keys or [literal(0)])}
 
     @property
     def invalid(self) -> int:
@@ -121,6 +140,14 @@ def judge(engine: Engine, plan: Plan, sifted: Sifted) -> Comparison:
     _audit(counts)
     cells = _count_verdicts(engine, plan, judged, {} if afresh else sifted.respelt)
     return Comparison(plan, sifted, judged, counts, found.get(MATCHED, 0), cells)
+
+
+def recounted(engine: Engine, comparison: Comparison) -> Comparison:
+    """After some of the judged rows that differ have been taken out."""
+    found = _count_verdicts(engine, comparison.plan, comparison.judged, {})
+    return replace(
+        comparison, cells={**comparison.cells, Verdict.DIFFERENT: found[Verdict.DIFFERENT]}
+    )
 
 
 def _open_rows(plan: Plan, side: int, sifted: Sifted) -> Sql:

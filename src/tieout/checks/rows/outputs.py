@@ -55,7 +55,7 @@ class Outputs:
             partial(self._one_side, SOURCE),
             partial(self._one_side, TARGET),
         ]
-        return {
+        tables: dict[str, Table] = {
             name: SqlTable(
                 self.engine,
                 title,
@@ -69,15 +69,24 @@ class Outputs:
                 TITLES.items(), columns, (SIDES, [SOURCE], [TARGET]), strict=True
             )
         }
+        if (pending := self.comparison.pending) is not None:
+            tables["pending"] = SqlTable(
+                self.engine,
+                "Pending",
+                counts["pending"],
+                pending,
+                lambda: [_outcome(), *self._both_sides(either_key=True)[:-1]],
+                partial(self._order, SIDES),
+            )
+        return tables
 
     def export(self) -> Table:
         def outputs() -> list[Output]:
-            outcome = case(*((has_outcome(n), name) for n, name in enumerate(OUTCOMES)))
             unpaired = [
                 each for side in SIDES for each in self._unpaired(side, f"_{SIDE_NAMES[side]}")
             ]
             return [
-                Output(Field("outcome", role="label"), outcome),
+                _outcome(),
                 *self._both_sides(either_key=True),
                 *unpaired,
             ]
@@ -186,6 +195,11 @@ def key_in_words(plan: Plan, side: int) -> Sql:
         for pair in plan.keys[:4]
     ]
     return call("concat_ws", ", ", *parts) if parts else literal("")
+
+
+def _outcome() -> Output:
+    outcome = case(*((has_outcome(n), name) for n, name in enumerate(OUTCOMES)))
+    return Output(Field("outcome", role="label"), outcome)
 
 
 def _output(pair: Pair, side: int, role: Role) -> Output:

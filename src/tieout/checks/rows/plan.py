@@ -37,6 +37,14 @@ class Layout:
     unpaired: tuple[Unpaired, ...]
     key: tuple[int, ...]
     amount: int | None
+    settle: tuple[int | None, ...]
+    """The position in each side of the column that says how recent a row is."""
+
+    def positions(self, side: int) -> set[int]:
+        """Those of a side that the check reads."""
+        lone = [each.position for each in self.unpaired if each.side == side]
+        settle = [] if (at := self.settle[side]) is None else [at]
+        return {*(each.positions[side] for each in self.paired), *lone, *settle}
 
 
 @dataclass(frozen=True)
@@ -87,13 +95,15 @@ class Plan:
         canonical = [pair.rule.canonical(side, pair.cell(table)) for pair in self.keys]
         return {f"k{n}": each for n, each in enumerate(canonical or [literal(0)])}
 
-    def rows(self, side: int, source: Sql | None = None) -> Sql:
+    def rows(
+        self, side: int, source: Sql | None = None, more: Mapping[str, Sql] | None = None
+    ) -> Sql:
         """A side with the paired columns as v0, v1... and its unpaired ones as x0, x1..."""
         columns = {f"v{n}": cell(each.positions[side]) for n, each in enumerate(self.layout.paired)}
         for n, each in enumerate(self.layout.unpaired):
             if each.side == side:
                 columns[f"x{n}"] = cell(each.position)
-        return select(columns, source or self.sources[side])
+        return select(columns | dict(more or {}), source or self.sources[side])
 
 
 def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
@@ -106,6 +116,8 @@ def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
     amount = None if spec.amount is None else columns.paired(spec.amount, "--amount")
     masked = columns.matching(spec.mask, "--mask")
     kept = set(range(len(columns.all))) - columns.matching(spec.ignore, "--ignore")
+    if not key and not spec.no_key:
+        key = columns.primary_key(kept - tolerances.keys())
     if spec.columns:
         kept &= columns.matching(spec.columns, "--columns")
     kept |= set(key)
@@ -141,6 +153,7 @@ def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
         tuple(unpaired),
         tuple(renumbered[number] for number in key),
         None if amount is None else renumbered[amount],
+        columns.anywhere(spec.settle.column, "--settle") if spec.settle else (None, None),
     )
 
 
@@ -179,6 +192,24 @@ class _Columns:
                 return self._numbers[side][position]
         lacking = next((side for side, position in found if position is None), TARGET)
         raise names.missing(name, self._datasets[lacking].label, self._names[lacking], setting)
+
+    def primary_key(self, allowed: set[int]) -> list[int]:
+        """The source's, or else the target's, if both sides have all of it."""
+        for side, dataset in enumerate(self._datasets):
+            key = [
+                self._numbers[side][self._names[side].index(each)] for each in dataset.primary_key
+            ]
+            if key and all(each in allowed and None not in self.all[each] for each in key):
+                return key
+        return []
+
+    def anywhere(self, name: str, setting: str) -> tuple[int | None, int | None]:
+        for side in SIDES:
+            if (position := names.position_of(name, self._names[side])) is not None:
+                return self.all[self._numbers[side][position]]
+        if isinstance(name, IfPresent):
+            return None, None
+        raise names.missing(name, "the data", self._names[SOURCE], setting)
 
     def by_column(self, given: Mapping[str, _Value], setting: str) -> dict[int, _Value]:
         return {

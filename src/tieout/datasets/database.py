@@ -1,0 +1,162 @@
+"""A table or a query in a database. Its rows stay there until a check says which it needs."""
+
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from tieout.connections.address import name_parts
+from tieout.connections.base import BLOB_MARK, Column, Connection, Extract
+from tieout.datasets.base import Context, Dataset, column_names, spread, unfetched
+from tieout.engines.base import MAX_RECORD_BYTES, Engine, ParquetScan, Relation, TextScan, cell
+from tieout.errors import TieoutError
+from tieout.result import Provenance
+from tieout.spec.connections import TableSpec
+from tieout.sql import (
+    Sql,
+    all_of,
+    call,
+    cast,
+    count_rows,
+    is_null,
+    not_null,
+    select,
+    try_cast,
+)
+from tieout.values.types import TEXT, ColumnType, Kind
+
+
+def open_table(
+    spec: TableSpec, parameters: Mapping[str, str], engine: Engine, context: Context
+) -> Dataset:
+    connection, name = context.connections.get(spec.connection, spec.table)
+    table = connection.find(name) if name else None
+    if table is not None:
+        source, query = connection.qualified(table), None
+    else:
+        if spec.sql is not None:
+            query = connection.filled(spec.sql, parameters)
+        elif len(parts := name_parts(name or "")) > 2:  # In a database that it does not list.
+            query = f"SELECT * FROM {'.'.join(map(connection.quoted, parts))}"
+        else:
+            raise connection.lacking(name or "")
+        source = f"({query}\n) tieout_query"
+    condition = f"({connection.filled(spec.where, parameters)}\n)" if spec.where else None
+    label = f"{connection.label}#{connection.shown(table) if table else name or 'query'}"
+    about = Dataset(
+        label,
+        unfetched(()),
+        connection.product + f", where {spec.where}" * bool(spec.where),
+        provenance=Provenance(
+            table=label if name else None,
+            query=f"SELECT * FROM {source} WHERE {condition}" if condition else query,
+            extracted_at=datetime.now(UTC),
+        ),
+    )
+    if query is not None and not connection.nests_queries:
+        whole = about.provenance.query or query
+        relation = attach(connection.extract(whole, None, context.scratch()), engine)
+        names, notices = column_names(label, relation.names)
+        return replace(about, relation=replace(relation, names=names), notices=lambda: notices)
+    columns, key = connection.describe(source, table)
+    if not columns or len({each.name for each in columns}) < len(columns):
+        raise TieoutError(f"{label} must have columns, each with a name of its own. Use AS.")
+    remote = Table(connection, columns, source, condition, engine, context)
+    names = tuple(each.name for each in columns)
+    return replace(about, relation=unfetched(names), primary_key=tuple(key), remote=remote)
+
+
+class Table:
+    def __init__(
+        self,
+        connection: Connection,
+        columns: Sequence[Column],
+        source: str,
+        condition: str | None,
+        engine: Engine,
+        context: Context,
+    ) -> None:
+        self.connection, self.columns = connection, columns
+        self._source, self._condition = source, condition
+        self._engine, self._context = engine, context
+        self._lock = threading.Lock()
+        self._expected: set[int] = set()
+        self._fetched: tuple[set[int], Dataset] | None = None
+
+    def rest(self, *conditions: str) -> str:
+        """FROM and WHERE."""
+        every = [*filter(None, [self._condition]), *conditions, *["1 = 0"] * self._context.glance]
+        return f"FROM {self._source}" + f" WHERE {' AND '.join(every)}" * bool(every)
+
+    def expect(self, positions: Collection[int]) -> None:
+        self._expected |= set(positions)
+
+    def fetch(self, dataset: Dataset, positions: Collection[int]) -> Dataset:
+        with self._lock:
+            if self._fetched is None or not self._fetched[0] >= set(positions):
+                wanted = self._expected | set(positions)
+                self._fetched = wanted, self.some(dataset, wanted)
+            fetched = self._fetched[1]
+        return replace(dataset, relation=fetched.relation, records=fetched.records, remote=None)
+
+    def some(self, dataset: Dataset, positions: Collection[int], *conditions: str) -> Dataset:
+        chosen = sorted(positions) or [0]
+        extract = self.extract([self.columns[at] for at in chosen], self.rest(*conditions))
+        found = attach(extract, self._engine)
+        relation = spread(found, chosen, dataset.relation.names, self._engine)
+        return replace(dataset, relation=relation, remote=None)
+
+    def extract(self, columns: Sequence[Column], rest: str) -> Extract:
+        return self.connection.select(columns, rest, self._context.scratch())
+
+
+def attach(extract: Extract, engine: Engine, like: Sequence[ColumnType] | None = None) -> Relation:
+    """Each column in its type, or as text of its kind if that type cannot hold every value.
+
+    With `like`, the columns have those types, and what they cannot hold is NULL.
+    """
+    names = tuple(extract.names)
+    if extract.format == "typed":
+        found = engine.attach(ParquetScan((extract.path,)))
+        stated = zip(extract.types, found.types, strict=True)
+        return Relation(found.source, names, tuple(ours or theirs for ours, theirs in stated))
+    texts = engine.attach(
+        TextScan(
+            (extract.path,),
+            len(names),
+            has_header=True,
+            keeps_empty_text=True,
+            longest=max(extract.longest + 2, MAX_RECORD_BYTES),
+        )
+        if extract.format == "csv"
+        else ParquetScan((extract.path,))
+    ).source
+    types = list(like or (each or TEXT for each in extract.types))
+    careful = extract.may_misfit or like is not None
+    if extract.may_misfit and like is None:
+        doubtful = [n for n, each in enumerate(types) if _can_misfit(each)]
+        misfits = [
+            count_rows(all_of([not_null(cell(n)), is_null(_typed(n, types[n], careful=True))]))
+            for n in doubtful
+        ]
+        [counts] = engine.rows(select(misfits, texts)) if doubtful else [()]
+        for n in (n for n, count in zip(doubtful, counts, strict=True) if count):
+            types[n] = ColumnType(types[n].kind)
+    columns = {f"c{n}": _typed(n, each, careful=careful) for n, each in enumerate(types)}
+    return Relation(engine.view(select(columns, texts)), names, tuple(types))
+
+
+def _can_misfit(column_type: ColumnType) -> bool:
+    return not column_type.is_text and column_type.kind is not Kind.BINARY
+
+
+def _typed(position: int, column_type: ColumnType, *, careful: bool) -> Sql:
+    text = cell(position)
+    if column_type.kind is Kind.BINARY:
+        return call("unhex", call("replace", text, BLOB_MARK, ""))
+    if column_type.kind is Kind.DATE and careful:
+        # Given PostgreSQL's spelling, DuckDB drops the BC.
+        text = call("replace_first", text, r"^([^ ]+)(.*) BC$", r"\1 (BC)\2")
+    if column_type.is_text:
+        return text
+    return (try_cast if careful else cast)(text, column_type.stored_as)

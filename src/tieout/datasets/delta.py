@@ -1,0 +1,165 @@
+"""A Delta table at one version. Deletion vectors and column mapping are the library's work."""
+
+import re
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import DeltaTable
+from deltalake.exceptions import TableNotFoundError
+from sqlglot import exp
+
+from tieout.connections import address
+from tieout.datasets import stores
+from tieout.datasets.base import Context, Dataset, spread, unfetched
+from tieout.engines.base import Engine, ParquetScan
+from tieout.errors import TieoutError
+from tieout.result import Provenance
+from tieout.spec.connections import DeltaSpec
+from tieout.sql import Sql
+
+_ROWS_PER_GROUP = 122_880
+_COMPARISONS: dict[type, str] = {
+    exp.EQ: "=",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+}
+
+
+def open_delta(
+    spec: DeltaSpec, engine: Engine, context: Context, where: Sql | None = None
+) -> Dataset:
+    """The caller applies `where`. Here it only spares the reading of rows that it rules out."""
+    is_remote = address.is_url(spec.delta)
+    label = address.label(spec.delta) if is_remote else spec.delta
+    with _explained(label, spec):
+        table = DeltaTable(
+            spec.delta if is_remote else Path(spec.delta).expanduser().resolve(strict=True),
+            spec.version,
+            stores.for_deltalake(spec.storage),
+        )
+        if spec.timestamp is not None:
+            table.load_as_version(spec.timestamp)
+            _refuse_later(table, spec.timestamp, label)
+        schema = pa.schema(table.schema().to_arrow())
+    return Dataset(
+        label,
+        unfetched(tuple(schema.names)),
+        f"Delta, version {table.version()}",
+        remote=_Version(table, spec, label, _predicate(where, schema), engine, context),
+        provenance=Provenance(
+            table=label, version=str(table.version()), extracted_at=datetime.now(UTC)
+        ),
+    )
+
+
+class _Version:
+    def __init__(
+        self,
+        table: DeltaTable,
+        spec: DeltaSpec,
+        label: str,
+        predicate: str | None,
+        engine: Engine,
+        context: Context,
+    ) -> None:
+        self._table, self._spec, self._label, self._predicate = table, spec, label, predicate
+        self._engine, self._context = engine, context
+        self._lock = threading.Lock()
+        self._expected: set[int] = set()
+        self._fetched: tuple[list[int], Path] | None = None
+
+    def expect(self, positions: Collection[int]) -> None:
+        self._expected |= set(positions)
+
+    def fetch(self, dataset: Dataset, positions: Collection[int]) -> Dataset:
+        names = dataset.relation.names
+        with self._lock:
+            if self._fetched is None or not set(self._fetched[0]) >= set(positions):
+                chosen = sorted(self._expected | set(positions)) or [0]
+                with _explained(self._label, self._spec):
+                    self._fetched = chosen, self._copied([names[at] for at in chosen])
+            chosen, path = self._fetched
+        found = self._engine.attach(ParquetScan((path,)))
+        return replace(dataset, relation=spread(found, chosen, names, self._engine), remote=None)
+
+    def _copied(self, columns: Sequence[str]) -> Path:
+        stream = pa.RecordBatchReader.from_stream(self._table.scan(list(columns), self._predicate))
+        path, held = self._context.scratch(".parquet"), []
+        with pq.ParquetWriter(
+            path, stream.schema, compression="none", use_dictionary=False, write_statistics=False
+        ) as writer:
+            for batch in () if self._context.glance else stream:
+                held.append(batch)
+                if sum(map(len, held)) >= _ROWS_PER_GROUP:
+                    writer.write_table(pa.Table.from_batches(held))
+                    held.clear()
+            writer.write_table(pa.Table.from_batches(held, stream.schema))
+        return path
+
+
+def _refuse_later(table: DeltaTable, moment: datetime, label: str) -> None:
+    """Asked for a time before its first version, the library gives that version."""
+    commits = list(table.history(1))
+    if table.version() == 0 and commits and commits[0]["timestamp"] > moment.timestamp() * 1000:
+        raise TieoutError(f"{label} did not exist at {moment}. Give a later time, or a version.")
+
+
+def _predicate(where: Sql | None, schema: pa.Schema) -> str | None:
+    """The parts of a filter that mean the same to the library as to the engine."""
+    if where is None:
+        return None
+    kept = []
+    for part in (
+        where.unnest().flatten() if isinstance(where.unnest(), exp.And) else [where.unnest()]
+    ):
+        name = part.this.name if isinstance(part.this, exp.Column) and not part.this.table else None
+        if name not in schema.names:
+            continue
+        if isinstance(part, exp.In):
+            sign, values = "IN", part.expressions
+        elif type(part) in _COMPARISONS:
+            sign, values = _COMPARISONS[type(part)], [part.expression]
+        else:
+            continue
+        literals = [_literal(each, schema.field(name).type) for each in values]
+        if literals and all(literals):
+            column = exp.Identifier(this=name, quoted=True).sql()
+            kept.append(f"{column} {sign} ({', '.join(filter(None, literals))})")
+    return " AND ".join(kept) or None
+
+
+def _literal(value: Sql, held: pa.DataType) -> str | None:
+    if not isinstance(value, exp.Literal):
+        return None
+    if pa.types.is_integer(held) and re.fullmatch("[0-9]{1,18}", value.name):
+        return str(Decimal(value.name))
+    if pa.types.is_date(held) and re.fullmatch(r"\d{4}-\d\d-\d\d", value.name, re.ASCII):
+        return f"DATE '{value.name}'"
+    is_text = held in (pa.string(), pa.large_string(), pa.string_view())
+    return value.sql() if is_text and value.is_string and "\\" not in value.name else None
+
+
+@contextmanager
+def _explained(label: str, spec: DeltaSpec) -> Iterator[None]:
+    try:
+        yield
+    except TieoutError:
+        raise
+    except (TableNotFoundError, FileNotFoundError):
+        raise TieoutError(f"There is no Delta table at {label}. Check the path.") from None
+    except Exception as error:  # The library passes on those of each store.
+        said = address.scrubbed(str(error), stores.secrets_of(spec.delta, spec.storage))
+        raise TieoutError(
+            f"The Delta table {label} cannot be "
+            f"read{' at that version' * (spec.version is not None)}.",
+            excerpt=" ".join(re.sub(r"\x1b\[\d+m", "", said).split()),
+        ) from None

@@ -1,0 +1,199 @@
+import json
+import os
+import struct
+import time
+import zlib
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from deltalake import write_deltalake
+from servers import PASSWORD
+from support import outcomes, project, write, write_query
+
+import tieout
+
+
+def rows(*ids):
+    return pa.table({"id": list(ids), "day": [date(2026, 5, each) for each in ids]})
+
+
+def csv(name, *ids):
+    return write(name, "id,day\n" + "".join(f"{each},2026-05-0{each}\n" for each in ids))
+
+
+def test_versions_and_times(cli):
+    before = datetime.now(UTC)
+    time.sleep(0.02)
+    write_deltalake("t", rows(1, 2), partition_by="day")
+    time.sleep(0.02)
+    between = datetime.now(UTC)
+    time.sleep(0.02)
+    write_deltalake("t", rows(3), mode="overwrite", partition_by="day")
+    assert tieout.diff("t", csv("new.csv", 3)).ok
+    assert tieout.diff("t#0", csv("old.csv", 1, 2)).ok
+    assert "Delta, version 0" in cli(f"diff 't#{between.isoformat()}' old.csv").out
+    for part, message in (
+        (before.isoformat(), "did not exist"),
+        ("7", "at that version"),
+        ("March", "a version or a time"),
+    ):
+        with pytest.raises(tieout.TieoutError, match=message):
+            tieout.diff(f"t#{part}", "old.csv")
+
+
+def test_types():
+    query = (
+        "select 1 as id, 0.1::float f, 1.000000000000000001::decimal(38, 18) d, timestamptz "
+        "'2024-01-01 00:00:00.000001Z' z, timestamp '2024-01-01' l, '' s, 'a'::blob b, [1, null] "
+        "xs, {'a': 'b'} st, map {'k': 1} m"
+    )
+    write_deltalake("t", pq.read_table(write_query("t.parquet", query)))
+    assert outcomes(tieout.diff("t", "t.parquet", key="id")) == [1, 0, 0, 0]
+
+
+def test_deletion_vectors_and_column_mapping():
+    """The log is written here, to the protocol, since the library cannot write both."""
+    Path("t/_delta_log").mkdir(parents=True)
+    pq.write_table(pa.table({"col-a": [1, 2, 3], "col-b": ["x", "y", "z"]}), "t/part.parquet")
+    # One 32-bit roaring bitmap, with one container, which holds the row at position 1.
+    bitmap = struct.pack("<IQIIIHHIH", 1681511377, 1, 0, 12346, 1, 0, 0, 16, 1)
+    vector = Path("t/vector.bin").absolute()
+    vector.write_bytes(
+        b"\x01" + struct.pack(">I", len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
+    )
+    fields = [
+        {
+            "name": name,
+            "type": kind,
+            "nullable": True,
+            "metadata": {"delta.columnMapping.id": n, "delta.columnMapping.physicalName": stored},
+        }
+        for n, (name, kind, stored) in enumerate(
+            [("id", "long", "col-a"), ("Full Name", "string", "col-b")], 1
+        )
+    ]
+    features = ["deletionVectors", "columnMapping"]
+    actions = [
+        {
+            "protocol": {
+                "minReaderVersion": 3,
+                "minWriterVersion": 7,
+                "readerFeatures": features,
+                "writerFeatures": features,
+            }
+        },
+        {
+            "metaData": {
+                "id": "t",
+                "format": {"provider": "parquet", "options": {}},
+                "schemaString": json.dumps({"type": "struct", "fields": fields}),
+                "partitionColumns": [],
+                "configuration": {
+                    "delta.columnMapping.mode": "name",
+                    "delta.columnMapping.maxColumnId": "2",
+                },
+            }
+        },
+        {
+            "add": {
+                "path": "part.parquet",
+                "partitionValues": {},
+                "size": os.path.getsize("t/part.parquet"),
+                "modificationTime": 0,
+                "dataChange": True,
+                "stats": '{"numRecords": 3}',
+                "deletionVector": {
+                    "storageType": "p",
+                    "pathOrInlineDv": vector.as_uri(),
+                    "offset": 1,
+                    "sizeInBytes": len(bitmap),
+                    "cardinality": 1,
+                },
+            }
+        },
+    ]
+    write(f"t/_delta_log/{0:020}.json", "\n".join(map(json.dumps, actions)))
+    assert outcomes(tieout.diff("t", write("a.csv", "id,Full Name\n1,x\n3,z\n"), key="id")) == [
+        2,
+        0,
+        0,
+        0,
+    ]
+    assert outcomes(tieout.diff("t", "a.csv", key="id", where="id > 1")) == [1, 0, 0, 0]
+
+
+def test_a_filter_spares_files_and_a_lake_has_schemas():
+    write_deltalake("lake/finance/ledger", rows(1, 2, 3), partition_by="day")
+    next(Path("lake/finance/ledger/day=2026-05-01").iterdir()).unlink()
+    csv("a.csv", 3)
+    checks = project("""
+        connections: {lake: {delta: lake}, finance: {delta: lake, schema: finance}}
+        datasets:
+          a: a.csv
+          by_path: {delta: lake/finance/ledger, version: 0, where: "day >= :day and id % 2 = 1"}
+          by_name: {connection: lake, table: finance.ledger, where: "day in ('2026-05-03')"}
+          in_schema: {connection: finance, table: ledger, where: "id > 2"}
+          broken: {connection: finance, table: ledger}
+        checks:
+          by_path: {kind: rows, source: by_path, target: a, key: id}
+          by_name: {kind: totals, source: by_name, target: a, metrics: {n: sum(id)}}
+          in_schema: {kind: rows, source: in_schema, target: a, key: id}
+          broken: {kind: rows, source: broken, target: a, key: id}
+    """)
+    assert [each.status for each in checks.run(params={"day": "2026-05-02"})] == ["SUCCESS"] * 3 + [
+        "ERROR"
+    ]
+
+
+def test_a_folder_that_holds_a_delta_table_is_not_read_as_its_files():
+    write_deltalake("lake/year=1/t", rows(1))
+    with pytest.raises(tieout.TieoutError, match="is a Delta table"):
+        tieout.diff("lake", csv("a.csv", 1))
+
+
+def test_files_and_delta_on_s3(s3, cli):
+    files, bucket = s3
+    write_deltalake(f"{bucket}/lake/t", rows(1, 2), storage_options={"AWS_ALLOW_HTTP": "true"})
+    files.put(csv("a.csv", 1, 2), f"{bucket}/in/2026-05-02.csv")
+    files.put(csv("old.csv", 1), f"{bucket}/in/2026-05-01.csv")
+    for day in (1, 2):
+        files.put(
+            write_query("part.parquet", f"select {day} as id"),
+            f"{bucket}/parts/day=2026-05-0{day}/0.parquet",
+        )
+    files.pipe(f"{bucket}/parts/_SUCCESS", b"")
+    for location in ("lake/t", "lake/t#0", "in/2026-05-02.csv", "in/*2.csv", "parts", "parts/"):
+        ran = cli(f"diff '{bucket}/{location}' a.csv")
+        assert ran.status == 0 and bucket in ran.out and "staged" not in ran.out, ran
+    for location, message in (
+        ("in/none.csv", "No file matches"),
+        ("in/*.csv#x", f"{bucket}/in/2026-05-01.csv has no part"),
+    ):
+        assert message in cli(f"diff '{bucket}/{location}' a.csv").err
+    write("exports/t.csv", Path("a.csv").read_text())
+    assert tieout.diff_all(f"{bucket}/lake", "exports")["t"].ok
+    checks = project(f"""
+        datasets:
+          latest: {{file: "{bucket}/in/*.csv", pick: latest, max_age: 1h, ready: "{{stem}}.done"}}
+          dated: {{file: "{bucket}/in/{{as_of}}.csv", storage: {{key: tester, secret: {PASSWORD}}}}}
+        checks: {{it: {{kind: rows, source: latest, target: dated, key: id}}}}
+    """)
+    assert (
+        f"{bucket}/in/2026-05-02.done does not exist"
+        in checks.run(as_of="2026-05-02")["it"].summary
+    )
+    files.pipe(f"{bucket}/in/2026-05-02.done", b"")
+    assert checks.run(as_of="2026-05-02").ok
+
+
+def test_another_store_through_fsspec():
+    import fsspec
+
+    fsspec.filesystem("memory").pipe("/tieout/a.csv", b"id,amount\n1,1.50\n")
+    assert tieout.diff(
+        "memory://tieout/a.csv", pa.table({"id": [1], "amount": [Decimal("1.5")]})
+    ).ok
