@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, chdir
@@ -53,10 +54,12 @@ def filled(system: str, rows: int, side: str) -> databases.Database:
     file = pair.files()["ab".index(side)]
     if db.dialect == "postgresql":
         db.run(f"create table t ({_DEFINITION})")
-        with db.cursor() as cursor, cursor.copy("copy t from stdin csv header") as copy:
-            with open(file, "rb") as stream:
-                while chunk := stream.read(2**20):
-                    copy.write(chunk)
+        with (
+            db.cursor() as cursor,
+            cursor.copy("copy t from stdin csv header") as copy,
+            open(file, "rb") as stream,
+        ):
+            shutil.copyfileobj(stream, copy)
         db.run("alter table t add primary key (id)", "vacuum freeze analyze t", "checkpoint")
     elif system == "duckdb":
         db.run(f"create table t ({_DEFINITION})", f"copy t from '{file}'")

@@ -142,9 +142,8 @@ def test_checksums_tell_every_value_from_its_neighbour_as_a_value_and_as_a_key(s
                 for each in (same, shifted)
             ]
             assert list(map(outcomes, pushed)) == [[count, 0, 0, 0], [0, count, 0, 0]], (name, key)
-            if name not in ("json", "texts", "decimals", "double", "float") and (name, key) != (
-                "text",
-                "v",
+            if name not in ("json", "texts", "decimals", "double", "float") and not (
+                key == "v" and "" in case.values
             ):
                 assert f"{count} rows matched by checksum" in str(pushed[0]), (name, key)
 
@@ -215,3 +214,23 @@ def test_a_row_past_the_packet_limit_is_an_error_and_no_null(database):
     for push_down in (False, True):
         with pytest.raises(tieout.TieoutError, match="max_allowed_packet"):
             tieout.diff(db.table("t"), db.table("u"), push_down=push_down)
+
+
+@pytest.mark.parametrize("system", ["postgresql", "mariadb"])
+def test_large_extracts_are_compared_as_unparsed_records(system, database, as_if_large, cli):
+    db = database(system)
+    rows = "(null, null, null), ('', 1, ''), ('a,\"b', 2, null), ('c', 3, 'x\ny'), ('d', null, '')"
+    filler = ", ".join(f"('k{n}', {n}, 'v')" for n in range(50))
+    for table in "st":
+        db.run(
+            f"create table {table} (k varchar(9), n decimal(5, 2), v varchar(9), other int)",
+            f"insert into {table} (k, n, v) values {rows}, {filler}",
+        )
+    db.run(
+        "update t set v = null where k = ''",
+        "update t set n = 4 where k = 'c'",
+        "delete from t where k is null",
+    )
+    ran = cli(f"diff {db.url}#s {db.url}#t --key k --ignore other --json --show-sql")
+    assert list(ran.check["counts"].values()) == [55, 54, 52, 2, 1, 0, 0]
+    assert ran.check["columns"] == {"n": 1, "v": 1} and "arrow_" in ran.err

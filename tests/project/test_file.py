@@ -206,11 +206,10 @@ def test_init_from_two_folders_keeps_a_lost_table_failing(cli):
     write("old/README.md", "About")
     said = cli("init old new").out
     assert "Only old has lost" in said
-    assert "extra.csv" in said
+    assert "Only new has extra" in said
     statuses = {each.name: each.status for each in tieout.Project.load().run()}
     assert statuses == {
-        "orders_rows": "SUCCESS",
-        "orders_totals": "SUCCESS",
-        "lost_rows": "ERROR",
-        "lost_totals": "ERROR",
+        "tables.Orders": "SUCCESS",
+        "tables.lost": "FAILED",
+        "tables.extra": "FAILED",
     }

@@ -8,6 +8,8 @@ from tieout.values.types import Kind
 
 _MAY_HOLD_COMMAS = (Kind.TEXT, Kind.JSON, Kind.BINARY)
 BUCKET = "tieout_bucket"
+UNDIGESTED = 10**40
+"""Stands for the digest of a row that is too long for one. No true sum comes near it."""
 
 
 class Checksumming(Connection):
@@ -52,10 +54,7 @@ class Checksumming(Connection):
         figures = [
             self.computed("bucket", BUCKET, BIGINT),
             self.computed("rows", "count(*)", BIGINT),
-            # A row too long to digest gives NULL, which must not pass for a sum of nothing.
-            self.computed(
-                "sum", "CASE WHEN count(digest) = count(*) THEN sum(digest) END", ANY_NUMBER
-            ),
+            self.computed("sum", "sum(digest)", ANY_NUMBER),
             self.computed("repeats", f"count(*) - {keys}", BIGINT),
         ]
         return figures, f"FROM (SELECT {', '.join(inner)} {rest}) digests GROUP BY {BUCKET}"

@@ -11,7 +11,7 @@ from pymysql.cursors import SSCursor
 
 from tieout.connections import address, base
 from tieout.connections.base import CONNECT_SECONDS, Column, Extract, TableName
-from tieout.connections.checksums import Checksumming
+from tieout.connections.checksums import UNDIGESTED, Checksumming
 from tieout.errors import TieoutError
 from tieout.spec.connections import ConnectionSpec
 from tieout.values.types import TEXT, ColumnType, Kind, decimal_type
@@ -158,7 +158,8 @@ class Database(Checksumming):
 
     def _digest(self, text: str, bits: int) -> str:
         md5 = f"MD5(CONVERT({text} USING utf8mb4))"
-        return f"CAST(CAST(CONV(LEFT({md5}, {bits // 4}), 16, 10) AS UNSIGNED) AS SIGNED)"
+        digest = f"CAST(CAST(CONV(LEFT({md5}, {bits // 4}), 16, 10) AS UNSIGNED) AS SIGNED)"
+        return f"COALESCE({digest}, {UNDIGESTED})" if bits == 64 else digest
 
 
 def _csv_cell(column: Column) -> str:

@@ -18,6 +18,7 @@ from tieout.values.types import TEXT
 
 _Session = psycopg.Connection[tuple[Any, ...]]
 _MOST_SESSIONS = 2
+_MOST_ARGUMENTS = 99
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _TABLES = """
     SELECT nspname, relname, relkind NOT IN ('r', 'p') OR relispartition
@@ -140,13 +141,18 @@ class Database(Checksumming):
         return Extract(to, "csv", names, types, rows, longest, may_misfit)
 
     def _joined(self, texts: Sequence[str]) -> str:
-        return f"array_to_string(ARRAY[{', '.join(texts)}], ',')"
+        if len(texts) > _MOST_ARGUMENTS:
+            half = len(texts) // 2
+            texts = [self._joined(texts[:half]), self._joined(texts[half:])]
+        return texts[0] if len(texts) == 1 else f"concat_ws(',', {', '.join(texts)})"
 
     def _counted(self, text: str) -> str:
         return f"length({text}) || ':' || {text}"
 
     def _digest(self, text: str, bits: int) -> str:
-        return f"('x' || md5(convert_to({text}, 'UTF8')))::bit({bits})::int8"
+        if self._holder.info.parameter_status("server_encoding") != "UTF8":
+            text = f"convert_to({text}, 'UTF8')"
+        return f"('x' || left(md5({text}), {bits // 4}))::bit({bits})::int8"
 
 
 def _copy_out(link: pq.abc.PGconn, copy: str, file: BinaryIO) -> tuple[int, int, bool]:

@@ -89,6 +89,8 @@ class Verbatim:
 
     layout: object
     """Equal for two datasets where the same bytes make the same cells."""
+    positions: tuple[int, ...]
+    """The columns that a record holds."""
     open: "Callable[[], Records]"
 
 

@@ -4,10 +4,12 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from tieout.connections.address import name_parts
 from tieout.connections.base import BLOB_MARK, Column, Connection, Extract
-from tieout.datasets.base import Context, Dataset, column_names, spread, unfetched
+from tieout.datasets import files
+from tieout.datasets.base import Context, Dataset, Verbatim, column_names, spread, unfetched
 from tieout.engines.base import MAX_RECORD_BYTES, Engine, ParquetScan, Relation, TextScan, cell
 from tieout.errors import TieoutError
 from tieout.result import Provenance
@@ -24,6 +26,9 @@ from tieout.sql import (
     try_cast,
 )
 from tieout.values.types import TEXT, ColumnType, Kind
+
+if TYPE_CHECKING:
+    from tieout.datasets.records import Records
 
 
 def open_table(
@@ -102,9 +107,35 @@ class Table:
     def some(self, dataset: Dataset, positions: Collection[int], *conditions: str) -> Dataset:
         chosen = sorted(positions) or [0]
         extract = self.extract([self.columns[at] for at in chosen], self.rest(*conditions))
-        found = attach(extract, self._engine)
-        relation = spread(found, chosen, dataset.relation.names, self._engine)
-        return replace(dataset, relation=relation, remote=None)
+        engine, names = self._engine, dataset.relation.names
+        found = attach(extract, engine)
+
+        def records() -> "Records":
+            from tieout.datasets.records import TypedRecords
+
+            return TypedRecords(
+                _scan(extract),
+                self._context,
+                lambda n, text: _typed(text, found.types[n], careful=extract.may_misfit),
+                lambda texts: (
+                    spread(
+                        _typed_view(
+                            engine, texts, found.names, found.types, careful=extract.may_misfit
+                        ),
+                        chosen,
+                        names,
+                        engine,
+                    ).source
+                ),
+            )
+
+        is_large = extract.format == "csv" and files.is_worth_cutting(_scan(extract))
+        return replace(
+            dataset,
+            relation=spread(found, chosen, names, engine),
+            remote=None,
+            records=Verbatim(found.types, tuple(chosen), records) if is_large else None,
+        )
 
     def extract(self, columns: Sequence[Column], rest: str) -> Extract:
         return self.connection.select(columns, rest, self._context.scratch())
@@ -121,37 +152,48 @@ def attach(extract: Extract, engine: Engine, like: Sequence[ColumnType] | None =
         stated = zip(extract.types, found.types, strict=True)
         return Relation(found.source, names, tuple(ours or theirs for ours, theirs in stated))
     texts = engine.attach(
-        TextScan(
-            (extract.path,),
-            len(names),
-            has_header=True,
-            keeps_empty_text=True,
-            longest=max(extract.longest + 2, MAX_RECORD_BYTES),
-        )
-        if extract.format == "csv"
-        else ParquetScan((extract.path,))
+        _scan(extract) if extract.format == "csv" else ParquetScan((extract.path,))
     ).source
     types = list(like or (each or TEXT for each in extract.types))
     careful = extract.may_misfit or like is not None
     if extract.may_misfit and like is None:
         doubtful = [n for n, each in enumerate(types) if _can_misfit(each)]
         misfits = [
-            count_rows(all_of([not_null(cell(n)), is_null(_typed(n, types[n], careful=True))]))
+            count_rows(
+                all_of([not_null(cell(n)), is_null(_typed(cell(n), types[n], careful=True))])
+            )
             for n in doubtful
         ]
         [counts] = engine.rows(select(misfits, texts)) if doubtful else [()]
         for n in (n for n, count in zip(doubtful, counts, strict=True) if count):
             types[n] = ColumnType(types[n].kind)
-    columns = {f"c{n}": _typed(n, each, careful=careful) for n, each in enumerate(types)}
-    return Relation(engine.view(select(columns, texts)), names, tuple(types))
+    return _typed_view(engine, texts, names, tuple(types), careful=careful)
+
+
+def _scan(extract: Extract) -> TextScan:
+    longest = max(extract.longest + 2, MAX_RECORD_BYTES)
+    return TextScan(
+        (extract.path,), len(extract.names), has_header=True, keeps_empty_text=True, longest=longest
+    )
+
+
+def _typed_view(
+    engine: Engine,
+    texts: Sql,
+    names: tuple[str, ...],
+    types: tuple[ColumnType, ...],
+    *,
+    careful: bool,
+) -> Relation:
+    columns = {f"c{n}": _typed(cell(n), each, careful=careful) for n, each in enumerate(types)}
+    return Relation(engine.view(select(columns, texts)), names, types)
 
 
 def _can_misfit(column_type: ColumnType) -> bool:
     return not column_type.is_text and column_type.kind is not Kind.BINARY
 
 
-def _typed(position: int, column_type: ColumnType, *, careful: bool) -> Sql:
-    text = cell(position)
+def _typed(text: Sql, column_type: ColumnType, *, careful: bool) -> Sql:
     if column_type.kind is Kind.BINARY:
         return call("unhex", call("replace", text, BLOB_MARK, ""))
     if column_type.kind is Kind.DATE and careful:

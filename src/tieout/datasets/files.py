@@ -211,17 +211,17 @@ def _with_nulls(relation: Relation, words: Sequence[str], engine: Engine) -> Rel
     return replace(relation, source=engine.view(select(columns, relation.source)))
 
 
+def is_worth_cutting(scan: TextScan) -> bool:
+    """Into unparsed records."""
+    is_large = sum(path.stat().st_size for path in scan.paths) >= VERBATIM_FROM_BYTES
+    return is_large and (scan.delimiter + scan.quote).isascii() and scan.width <= 1000
+
+
 def _verbatim(
     scans: Sequence[tuple[TextScan, str]], empty_lines: EmptyLines, context: Context
 ) -> Verbatim | None:
     [(scan, newline)] = scans
-    is_large = sum(path.stat().st_size for path in scan.paths) >= VERBATIM_FROM_BYTES
-    if (
-        not is_large
-        or newline == "\r"
-        or not (scan.delimiter + scan.quote).isascii()
-        or scan.width > 1000
-    ):
+    if newline == "\r" or not is_worth_cutting(scan):
         return None
 
     def opened() -> "Records":
@@ -229,4 +229,6 @@ def _verbatim(
 
         return Records(scan, newline, empty_lines, context)
 
-    return Verbatim((scan.width, scan.delimiter, scan.quote, newline), opened)
+    return Verbatim(
+        (scan.width, scan.delimiter, scan.quote, newline), tuple(range(scan.width)), opened
+    )

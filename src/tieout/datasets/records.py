@@ -6,7 +6,7 @@ Whatever is not plainly regular is left to the parser.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
@@ -32,8 +32,9 @@ _Positions = NDArray[np.intp]
 
 class Records:
     def __init__(
-        self, scan: TextScan, newline: str, empty_lines: EmptyLines, context: Context
+        self, scan: TextScan, newline: str, empty_lines: EmptyLines | None, context: Context
     ) -> None:
+        """With no `empty_lines`, a line of empty cells is a row."""
         self._scan, self._newline, self._empty_lines, self._context = (
             scan,
             newline,
@@ -42,7 +43,8 @@ class Records:
         )
         self._is_empty = re.compile(empty_line_pattern(scan) + b"\n").fullmatch
         self._empty_count = 0
-        empty_lines.stop()
+        if empty_lines:
+            empty_lines.stop()
         self.were_regular = False
         """Set once a pass has reached the end of every file."""
 
@@ -71,12 +73,14 @@ class Records:
             1,
         )
         unquoted = let(
-            found,
+            _or_null(found),
             lambda text: call(
                 "replace", call("replace_all", text, f"^{q}|{q}$", ""), quote * 2, quote
             ),
         )
         is_plain = any_of([negate(call("contains", RECORD, quote)), before_any_quote])
+        if self._scan.keeps_empty_text:
+            return case((is_plain, _or_null(plain)), otherwise=unquoted)
         return _or_null(case((is_plain, plain), otherwise=unquoted))
 
     def fetch(self, engine: Engine, places: Sql) -> Sql:
@@ -101,7 +105,8 @@ class Records:
                 if batch is None:
                     return
                 yield batch
-        self._empty_lines.settle(self._empty_count)
+        if self._empty_lines:
+            self._empty_lines.settle(self._empty_count)
         self.were_regular = True
 
     def _batches_of(self, number: int, path: Path) -> Iterator[pa.RecordBatch | None]:
@@ -158,7 +163,7 @@ class Records:
         )
         short = np.flatnonzero(np.diff(bounds) <= 3 * self._scan.width + 1)
         for n in short[np.isin(data[bounds[short]], [*edges, _CR])]:
-            if self._is_empty(record := chunk[bounds[n] : bounds[n + 1]]):
+            if self._empty_lines and self._is_empty(record := chunk[bounds[n] : bounds[n + 1]]):
                 is_row[n] = False
                 delimiters -= record.count(delimiter)
                 self._empty_count += 1
@@ -170,6 +175,26 @@ class Records:
         except pa.ArrowInvalid:
             return None
         return records, bounds, is_row
+
+
+class TypedRecords(Records):
+    """Of a database's extract, whose cells are the texts of typed values."""
+
+    def __init__(
+        self,
+        scan: TextScan,
+        context: Context,
+        typed: Callable[[int, Sql], Sql],
+        as_dataset: Callable[[Sql], Sql],
+    ) -> None:
+        super().__init__(scan, "\n", None, context)
+        self._typed, self._as_dataset = typed, as_dataset
+
+    def cell(self, position: int) -> Sql:
+        return self._typed(position, super().cell(position))
+
+    def fetch(self, engine: Engine, places: Sql) -> Sql:
+        return self._as_dataset(super().fetch(engine, places))
 
 
 def _or_null(text: Sql) -> Sql:

@@ -9,7 +9,6 @@ from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine
 from tieout.sql import Sql, call, column, literal, select
 from tieout.values.digest import digest
-from tieout.values.rules import SOURCE
 
 if TYPE_CHECKING:
     from tieout.datasets.records import Records
@@ -70,8 +69,9 @@ def _same_bytes_same_row(plan: Plan, datasets: Sequence[Dataset]) -> bool:
         and source is not None
         and target is not None
         and source.layout == target.layout
-        and positions == [(n, n) for n in range(len(datasets[SOURCE].relation.names))]
-        and all(pair.rule.compares_verbatim for pair in plan.pairs)
+        and positions == list(zip(source.positions, target.positions, strict=True))
+        and not plan.layout.unpaired
+        and all(pair.rule.compares_verbatim or pair.rule.is_native for pair in plan.pairs)
     )
 
 

@@ -15,7 +15,7 @@ from tieout.checks.rows.elsewhere import Elsewhere
 from tieout.checks.rows.plan import SIDES, Layout
 from tieout.checks.rows.sift import CONTROL_ROWS
 from tieout.connections.base import ANY_NUMBER, Column
-from tieout.connections.checksums import Checksumming
+from tieout.connections.checksums import UNDIGESTED, Checksumming
 from tieout.datasets.base import Dataset
 from tieout.datasets.database import Table, attach
 from tieout.engines.base import Engine, Relation, cell
@@ -32,7 +32,7 @@ _ROWS_PER_CONTROL_ROW = 400
 # Where these meet, the same encoding is still the same value.
 _MAY_MEET = ({Kind.BOOLEAN, Kind.NUMBER}, {Kind.UUID, Kind.TEXT}, {Kind.JSON, Kind.TEXT})
 
-_Checksums = Mapping[int, tuple[int, str | None, int]]
+_Checksums = Mapping[int, tuple[int, str, int]]
 """By bucket: its rows, the sum of their digests, and how many repeat a key."""
 
 
@@ -148,7 +148,7 @@ def _differing(sums: Sequence[_Checksums]) -> set[int]:
         bucket
         for bucket in source.keys() | target.keys()
         if source.get(bucket) != target.get(bucket)
-        or source[bucket][1] is None
+        or 2 * Decimal(source[bucket][1]) > UNDIGESTED
         or source[bucket][2]
     }
 
