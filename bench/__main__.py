@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import aggregates, databases, rows
+from bench import aggregates, databases, hub, rows
 
 TABLES = {
     "Workload | Tieout | diffly | datacompy": rows.AGAINST_PEERS,
@@ -10,10 +10,12 @@ TABLES = {
     "Workload | Tieout | reladiff | Ratio": databases.AGAINST_RELADIFF,
     "Push-down | Tieout | Bytes | Share of a full fetch": databases.PUSHED_DOWN,
     "Connector | Rows | Seconds | Rows a second": databases.CONNECTORS,
+    "Workload | With no hub | The first run adds | A rerun adds": hub.RECORDING,
 }
 
 for header, workloads in TABLES.items():
-    print(f"\n| {header} |\n|---|---|---|---|")
-    for name, run in workloads.items():
-        if any(word.lower() in name.lower() for word in sys.argv[1:] or [""]):
-            print(f"| {name} | {run()} |", flush=True)
+    words = [word.lower() for word in sys.argv[1:] or [""]]
+    if names := [name for name in workloads if any(word in name.lower() for word in words)]:
+        print(f"\n| {header} |\n|---|---|---|---|")
+    for name in names:
+        print(f"| {name} | {workloads[name]()} |", flush=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bench.data import FOLDER, Pair, written
+from bench.databases import empty
 from bench.measure import counts_of, measure, require_equal, script, tieout
 
 _METRICS = {
@@ -17,7 +18,8 @@ _METRICS = {
 
 def _against_sql(files: dict[str, str], check: dict[str, object], sql: str) -> str:
     project = FOLDER / "tieout.yaml"
-    project.write_text(json.dumps({"datasets": files, "checks": {"it": check}}))
+    hub = empty("sqlite").url
+    project.write_text(json.dumps({"hub": hub, "datasets": files, "checks": {"it": check}}))
     ours, base = measure(
         {"tieout": tieout("run", "-f", str(project)), "sql": script("by_hand", sql)}, 3
     ).values()

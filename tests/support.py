@@ -1,6 +1,11 @@
 """Ways to make inputs and to read results, for all tests."""
 
 import csv
+import itertools
+import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 from textwrap import dedent
 
@@ -69,3 +74,41 @@ def one_check(settings, **files):
     """Runs one check of datasets that are named after their files."""
     datasets = ", ".join(f"{name}: {name}.csv" for name in files)
     return project(f"datasets: {{{datasets}}}\nchecks:\n  it: {settings}\n", **files).run()["it"]
+
+
+_KILLER = """
+import os, shlex, signal, sys
+import tieout.cli.main, tieout.runner.run, tieout.hub.runs, psycopg, pyarrow
+steps = 0
+
+def step():
+    global steps
+    if (steps := steps + 1) == fatal:
+        os.kill(os.getpid(), signal.SIGKILL)
+{hook}
+for line in sys.stdin:
+    fatal = int(line)
+    if not (child := os.fork()):
+        sys.stdout = open(os.devnull, "w")
+        os._exit(tieout.cli.main.run(shlex.split({command!r})))
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
+
+
+def killed_at_each_step(command, hook):
+    """Runs a command again and again, killed one call of `step` later each time, until it ends."""
+    script = _KILLER.format(command=command, hook=hook)
+    # Forking spares each attempt the time that loading takes.
+    environment = os.environ | {"TMPDIR": str(Path.cwd())}
+    with subprocess.Popen(
+        [sys.executable, "-c", script],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=environment,
+    ) as killer:
+        for number in itertools.count(1):
+            print(number, file=killer.stdin, flush=True)
+            if int(killer.stdout.readline()) != -signal.SIGKILL:
+                return
+            yield number

@@ -1,7 +1,9 @@
 """The acceptance cases in cases/. Each writes files, runs a command, and states the answer."""
 
 import re
+import sqlite3
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,9 @@ def prepare(step):
         write(name, text, step.get("encoding", {}).get(name, "utf-8"))
     for name, query in step.get("parquet", {}).items():
         write_query(name, query)
+    for name, script in step.get("sqlite", {}).items():
+        with closing(sqlite3.connect(name)) as db:
+            db.executescript(script)
     for name, rows in step.get("xlsx", {}).items():
         with xlsxwriter.Workbook(name, {"default_date_format": "dd/mm/yyyy hh:mm"}) as book:
             sheet = book.add_worksheet()
@@ -49,5 +54,8 @@ def test_case(steps, cli):
             )
         assert ran.status == step.get("exit", int(any(step.get("rows", [0])[1:]))), ran.err
         assert part_of(ran.check, wanted) == wanted
+        for name, query, rows in step.get("query", []):
+            with closing(sqlite3.connect(name)) as db:
+                assert [list(row) for row in db.execute(query)] == rows
         for name, texts in step.get("holds", {}).items():
             assert all(text in Path(name).read_text() for text in texts)

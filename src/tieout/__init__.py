@@ -6,9 +6,10 @@ from tieout.errors import TieoutError
 
 if TYPE_CHECKING:
     from tieout.api import File, Project, Result, Run, Table, diff, diff_all
+    from tieout.history import Hub
 
 __version__ = "0.1.0"
-__all__ = ["File", "Project", "Result", "Run", "Table", "TieoutError", "diff", "diff_all"]
+__all__ = ["File", "Hub", "Project", "Result", "Run", "Table", "TieoutError", "diff", "diff_all"]
 
 
 def __getattr__(name: str) -> Any:
@@ -18,7 +19,7 @@ def __getattr__(name: str) -> Any:
     if name == "testing":
         return import_module("tieout.testing")
     if name in __all__:
-        return getattr(import_module("tieout.api"), name)
+        return getattr(import_module("tieout.history" if name == "Hub" else "tieout.api"), name)
     raise AttributeError(f"module 'tieout' has no attribute '{name}'")
 
 

@@ -23,6 +23,7 @@ from tieout.spec.schemas import SchemaSpec
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from tieout.history import Hub
     from tieout.project.load import ProjectSpec
 
 Names = str | Sequence[str] | None
@@ -92,6 +93,7 @@ class Result(_Report):
         self.rules: dict[str, Mapping[str, int]] = dict(check.rules)
         self.causes: list[Cause] = list(check.causes)
         self.bridge: Bridge | None = check.bridge
+        self.hub: dict[str, int] = dict(check.hub)
         self.notices: list[str] = list(check.notices)
 
     @cached_property
@@ -157,6 +159,8 @@ class Project:
         as_of: date | str | None = None,
         jobs: int = 1,
         staged: str | None = None,
+        record: bool = True,
+        only_open: bool = False,
         memory: str | None = None,
     ) -> Run:
         """As `tieout run`. A check that reaches no verdict has the status ERROR."""
@@ -173,9 +177,16 @@ class Project:
                     as_of=as_of,
                     jobs=jobs,
                     staged=staged,
+                    record=record,
+                    only_open=only_open,
                 ),
                 workspace,
             )
+
+    def hub(self, user: str | None = None) -> "Hub":
+        from tieout.history import Hub
+
+        return Hub(self._spec.hub, user=user)
 
     def validate(
         self, *, params: Mapping[str, object] | None = None, as_of: date | str | None = None

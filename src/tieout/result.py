@@ -7,6 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from tieout.evidence import Evidence
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -105,6 +107,12 @@ class Input:
     label: str
     reading: str
     rows: int
+    provenance: Provenance = Provenance()
+    files: tuple[tuple[Path, int, int], ...] = ()
+    """Each with its size, and the nanosecond at which it was written."""
+
+    def as_dict(self) -> dict[str, str | int]:
+        return {"role": self.role, "label": self.label, "reading": self.reading, "rows": self.rows}
 
 
 @dataclass(frozen=True)
@@ -167,6 +175,9 @@ class CheckResult:
     """Whether its tables hold the inputs' own records, which JSON then shows too."""
     changes: Callable[[str], Sequence[Change]] = lambda _column: ()
     """A column's commonest changes, worked out on request."""
+    evidence: Evidence | None = None
+    hub: Mapping[str, int] = field(default_factory=dict)
+    """What recording it did to the discrepancies."""
 
     @property
     def ok(self) -> bool:

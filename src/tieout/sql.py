@@ -189,6 +189,10 @@ def select(
     )
 
 
+def scalar(query: Sql) -> Sql:
+    return exp.Subquery(this=query)
+
+
 def star(of: str | None = None) -> Sql:
     return exp.Star() if of is None else exp.Column(this=exp.Star(), table=_name(of))
 

@@ -37,7 +37,7 @@ class Totals:
     def difference(self) -> Sql:
         """What a judged row adds to the target's total, less what it adds to the source's."""
         source, target = (
-            coalesce(_exact(self.pair, side, self.pair.judged(side)), 0) for side in SIDES
+            coalesce(exact_amount(self.pair, side, self.pair.judged(side)), 0) for side in SIDES
         )
         return minus(target, source)
 
@@ -84,7 +84,7 @@ def totals(engine: Engine, plan: Plan, elsewhere: Decimal) -> Totals | None:
         unfit = case((all_of([is_null(amount), not_null(column("cell"))]), column("cell")))
         rows = select(
             {
-                "amount": _exact(pair, side, cell),
+                "amount": exact_amount(pair, side, cell),
                 "cell": pair.rule.text(side, cell),
                 "places": own_places,
             },
@@ -105,7 +105,7 @@ def totals(engine: Engine, plan: Plan, elsewhere: Decimal) -> Totals | None:
     return Totals(pair, tuple(sums), 2 if most_places == 1 else most_places)
 
 
-def _exact(pair: Pair, side: int, cell: Sql) -> Sql:
+def exact_amount(pair: Pair, side: int, cell: Sql) -> Sql:
     types = [each.type for each in pair.rule.sides]
     is_declared = all(each.whole_digits is not None for each in types)
     return pair.rule.exact(

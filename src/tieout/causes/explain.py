@@ -19,6 +19,7 @@ from tieout.checks.rows.judge import (
 from tieout.checks.rows.outputs import key_in_words
 from tieout.checks.rows.plan import SIDES
 from tieout.engines.base import Engine
+from tieout.evidence import UNEXPLAINED
 from tieout.result import Bridge, Cause
 from tieout.spec.amounts import EXACT
 from tieout.sql import (
@@ -42,7 +43,7 @@ _LABEL = column("label")
 """The numbers of the findings that together explain a row, joined by +. An x marks a gap."""
 _MOST_COMBINATIONS = 12
 _ROWS_FOR_EXAMPLES = 200_000
-_UNEXPLAINED = Claim("unexplained", "Unexplained")
+_UNEXPLAINED = Claim(UNEXPLAINED, "Unexplained")
 _SEVERAL = Claim("several", "Other combinations of these causes")
 _PENDING = Claim("pending", "In rows that are pending")
 _TOLERATED = Claim("tolerated", "Within tolerance, in rows that match")
@@ -54,8 +55,12 @@ class Explanation:
     """The discrepancies, with what `cause` reads."""
     cause: Sql
     """A discrepancy's cause, as its sentence."""
+    code: Sql
+    """The same by its name and its columns."""
     causes: tuple[Cause, ...] = ()
     bridge: Bridge | None = None
+    places: int = 0
+    """Of the amounts."""
 
 
 @dataclass
@@ -74,7 +79,7 @@ def explain(engine: Engine, comparison: Comparison) -> Explanation:
         engine, comparison.plan, comparison.elsewhere.amount if comparison.elsewhere else Decimal(0)
     )
     if not comparison.invalid and totals is None:
-        return Explanation(comparison.judged, literal(""))
+        return Explanation(comparison.judged, literal(""), literal(""))
     rows, claims = _labelled(engine, comparison)
     with localcontext(EXACT):
         shares = _shares(engine, comparison, rows, claims, totals)
@@ -114,16 +119,23 @@ def explain(engine: Engine, comparison: Comparison) -> Explanation:
                 clears.get(setting or "", 0),
             )
         )
-    sentences = [
-        (one_of(_LABEL, share.labels), share.claim.sentence)
+    explained = [
+        (one_of(_LABEL, share.labels), share.claim)
         for share in shares
         if share.labels and share.claim is not _UNEXPLAINED
     ]
     return Explanation(
         rows,
-        case(*sentences, otherwise=_UNEXPLAINED.sentence),
+        case(
+            *((test, claim.sentence) for test, claim in explained), otherwise=_UNEXPLAINED.sentence
+        ),
+        case(
+            *((test, f"{claim.name}({', '.join(claim.columns)})") for test, claim in explained),
+            otherwise=UNEXPLAINED,
+        ),
         tuple(causes),
         Bridge(totals.pair.name, *map(totals.spelt, totals.sums)) if totals else None,
+        totals.places if totals else 0,
     )
 
 

@@ -80,6 +80,7 @@ class Grouping:
         self._as_text: set[int] = set()
         self.rules, self.notices = self._readings.rules()
         self.names = [each.name for each in self._wanted]
+        self.masked = [each.masked for each in self._wanted]
         self.keys = [f"k{n}" for n in range(len(self._wanted))]
 
     def key_columns(self, side: int) -> dict[str, Sql]:
@@ -148,12 +149,16 @@ class Grouping:
             join=joins,
         )
 
-    def settled(self, compute: Callable[[], Sql]) -> Sql:
-        """The joined groups that `compute` stores, once no guess about a column is in doubt."""
+    def settled(self, query: Callable[[], Sql]) -> tuple[Sql, Sql]:
+        """The joined groups, stored once no guess about a column is in doubt, and their query."""
+
+        def compute() -> tuple[Sql, Sql]:
+            return self._engine.store(made := query()), made
+
         while True:
-            groups = with_sure_types(compute, [scope.cells for scope in self._scopes])
+            groups, made = with_sure_types(compute, [scope.cells for scope in self._scopes])
             if not self._reconsider(groups):
-                return groups
+                return groups, made
             self._engine.drop(groups)
 
     def outputs(self, *, rollup: bool = False) -> list[Output]:

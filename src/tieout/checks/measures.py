@@ -278,19 +278,21 @@ class Balance:
             otherwise=exact,
         )
 
-    def difference(self, title: str, differs: Sql | None = None) -> Output:
+    def difference(
+        self, title: str, differs: Sql | None = None, *, none_is_zero: bool = False
+    ) -> Output:
         """The first less the second, where they are numbers."""
         left, right = self.sides
         wider = max((left.type, right.type), key=lambda each: each.scale)
         if self.rule.kind is not Kind.NUMBER:
             return Output(Field(title), cast(None, "VARCHAR"))
         if self._is_fraction or any(each.type.whole_digits is None for each in self.sides):
-            value = minus(try_cast(left.shown, "DOUBLE"), try_cast(right.shown, "DOUBLE"))
+            terms = [try_cast(each.shown, "DOUBLE") for each in self.sides]
         else:
-            value = call(
-                "try_subtract",
-                *(self.rule.exact(side, self.sides[side].stored, wider.scale) for side in (0, 1)),
-            )
+            terms = [self.rule.exact(side, self.sides[side].stored, wider.scale) for side in (0, 1)]
+        value = call(
+            "try_subtract", *(coalesce(each, 0) if none_is_zero else each for each in terms)
+        )
         return number_output(title, value, wider, self.masked, differs)
 
     def _decimal(self, side: int) -> Sql:

@@ -38,9 +38,17 @@ class Output:
     value: Callable[[], Sql] | None = None
     """Builds the number or date that `stored` spells. Only workbooks need it."""
     differs: Sql | None = None
+    hidden: Sql | None = None
+    """What a mask stands for."""
 
     def masked(self) -> "Output":
-        return Output(replace(self.field, kind="text"), literal(MASKED), None, self.differs)
+        return Output(
+            replace(self.field, kind="text"),
+            literal(MASKED),
+            None,
+            self.differs,
+            self.hidden or self.stored,
+        )
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class SqlTable:
     """The same rows with more columns, for the formats that can hold arrays."""
 
     @cached_property
-    def _outputs(self) -> Sequence[Output]:
+    def outputs(self) -> Sequence[Output]:
         outputs = self.make_outputs()
         names = distinct_names(each.field.name for each in outputs)
         return [
@@ -66,7 +74,7 @@ class SqlTable:
 
     @property
     def fields(self) -> Sequence[Field]:
-        return [each.field for each in self._outputs]
+        return [each.field for each in self.outputs]
 
     def cells(
         self, limit: int | None = None, *, values: bool = False, brief: bool = False
@@ -74,7 +82,7 @@ class SqlTable:
         if self.count == 0:
             return
         columns: list[Sql] = []
-        for each in self._outputs:
+        for each in self.outputs:
             if brief and each.field.role == "cause":
                 each = replace(each, stored=literal(None))
             value = each.value() if values and each.value else None
@@ -95,14 +103,14 @@ class SqlTable:
         if self.with_arrays is not None:
             return self.with_arrays.batches()
         return self.engine.batches(
-            self._query({each.field.name: each.stored for each in self._outputs})
+            self._query({each.field.name: each.stored for each in self.outputs})
         )
 
     def write(self, path: Path, file_format: str) -> None:
         if self.with_arrays is not None and file_format != "csv":
             self.with_arrays.write(path, file_format)
             return
-        columns = {each.field.name: each.stored for each in self._outputs}
+        columns = {each.field.name: each.stored for each in self.outputs}
         if file_format == "csv":
             columns = {
                 "'" * name.startswith(_FORMULA_STARTS) + name: let(as_text(value), _inert)

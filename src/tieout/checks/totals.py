@@ -6,7 +6,9 @@ from functools import partial
 
 from tieout.checks import names
 from tieout.checks.expressions import Scope
+from tieout.checks.group_evidence import Part, date_position, evidence_of
 from tieout.checks.grouping import LEVEL, Grouping, size
+from tieout.checks.itemizing import leeway
 from tieout.checks.measures import Balance, measure
 from tieout.checks.rows.plan import SIDE_NAMES, SIDES
 from tieout.checks.tables import Output, SqlTable
@@ -40,6 +42,7 @@ from tieout.sql import (
     star,
     union_all,
 )
+from tieout.values.types import Kind
 
 _IS_VALID = column("is_valid")
 
@@ -50,6 +53,7 @@ class _Compared:
     balances: Mapping[str, Balance]
     groups: Sql
     """Each group with both sides' measures, whether each metric agrees (ok0...), and is_valid."""
+    statement: Sql
     rollup: bool
 
 
@@ -89,6 +93,7 @@ class TotalsCheck:
         by = names.split(spec.group_by, datasets[0].relation.names)
         self._grouping = Grouping(engine, self._scopes, [by, by], spec, "group_by")
         key = [name for name in names.split(spec.key, datasets[0].relation.names) if name not in by]
+        date_position(spec, self._grouping)
         self._by_key = None
         if any(metric.detail for metric in spec.metrics.values()):
             self._by_key = Grouping(engine, self._scopes, [by + key] * 2, spec, "key")
@@ -158,7 +163,39 @@ class TotalsCheck:
             settings={label: value for label, value in settings.items() if value},
             tables=tables,
             exports={"" if table == "summary" else table: each for table, each in tables.items()},
+            evidence=evidence_of(
+                spec,
+                self._grouping,
+                summary.groups,
+                summary.statement,
+                self._parts(summary),
+                counts,
+            ),
         )
+
+    def _parts(self, summary: _Compared) -> list[Part]:
+        lone = [(is_null(size(1 - side)), f"{SIDE_NAMES[side]}_only") for side in SIDES]
+        parts = []
+        for number, (name, balance) in enumerate(summary.balances.items()):
+            source, target = (
+                each.output("").masked() if balance.masked else each.output("")
+                for each in balance.sides
+            )
+            parts.append(
+                Part(
+                    name,
+                    column(f"ok{number}"),
+                    case(*lone, otherwise="mismatched"),
+                    f"The metric {name} differs",
+                    source,
+                    target,
+                    balance.difference("", none_is_zero=True)
+                    if balance.rule.kind is Kind.NUMBER
+                    else None,
+                    leeway(self._spec, balance.rule.kind, self._spec.metrics[name].tolerance),
+                )
+            )
+        return parts
 
     def _balances(self, metrics: Mapping[str, Metric]) -> dict[str, Balance]:
         balances = {}
@@ -218,11 +255,11 @@ class TotalsCheck:
                 for n, each in enumerate(balances.values())
             ]
             is_valid = all_of(column(f"ok{n}") for n in range(len(balances)))
-            return self._engine.store(
-                select([star(), aliased(is_valid, "is_valid")], select([star(), *agreeing], joined))
+            return select(
+                [star(), aliased(is_valid, "is_valid")], select([star(), *agreeing], joined)
             )
 
-        return _Compared(grouping, balances, grouping.settled(compute), rollup)
+        return _Compared(grouping, balances, *grouping.settled(compute), rollup)
 
     def _rows_inside(self, by_key: Grouping, side: int, groups: Sql) -> Sql:
         on = [

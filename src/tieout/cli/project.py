@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def declare_run(command: ArgumentParser) -> None:
     command.set_defaults(command=_run)
     command.add_argument("checks", metavar="CHECK", nargs="*", help="by default all of them")
-    _declare_file(command)
+    declare_file(command)
     _declare_parameters(command)
     command.add_argument(
         "--jobs", "-j", metavar="N", type=int, default=1, help="run this many checks side by side"
@@ -25,12 +25,16 @@ def declare_run(command: ArgumentParser) -> None:
         metavar="RUN",
         help="read staged datasets as an earlier run kept them: latest, or its name",
     )
+    command.add_argument(
+        "--open", action="store_true", help="recheck every series that has open discrepancies"
+    )
+    command.add_argument("--no-hub", action="store_true", help="record nothing")
     session.declare(command)
 
 
 def declare_validate(command: ArgumentParser) -> None:
     command.set_defaults(command=_validate)
-    _declare_file(command)
+    declare_file(command)
     _declare_parameters(command)
     session.declare_debug(command)
 
@@ -45,12 +49,12 @@ def declare_init(command: ArgumentParser) -> None:
         "source", metavar="SOURCE", help="a table, or a folder or database of tables"
     )
     command.add_argument("target", metavar="TARGET", help="what should agree with it")
-    _declare_file(command)
+    declare_file(command)
     command.add_argument("--force", action="store_true", help="replace the file if it exists")
     session.declare_debug(command)
 
 
-def _declare_file(command: ArgumentParser) -> None:
+def declare_file(command: ArgumentParser) -> None:
     command.add_argument(
         "--file",
         "-f",
@@ -94,6 +98,8 @@ def _run(given: Namespace) -> int:
             as_of=given.as_of,
             jobs=given.jobs,
             staged=given.staged,
+            record=not given.no_hub,
+            only_open=given.open,
         )
 
     return session.run(given, str(given.file), "project", work)

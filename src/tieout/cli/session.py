@@ -69,7 +69,7 @@ def run(
             ]
             report = _as_json(results) if given.json else _for_people(results, written)
     except Exception as error:
-        result = failure(name, kind, _complain(error, given.debug))
+        result = failure(name, kind, complain(error, given.debug))
         for path in given.out:
             files.write_error(result, path)
         if given.json:
@@ -88,13 +88,13 @@ def say(given: Namespace, work: "Callable[[Workspace], str]") -> int:
         with Progress() as progress, Workspace(progress=progress) as workspace:
             said = work(workspace)
     except Exception as error:
-        _complain(error, given.debug)
+        complain(error, given.debug)
         return 2
     show(said + "\n")
     return 0
 
 
-def _complain(error: Exception, debug: bool) -> str:
+def complain(error: Exception, debug: bool) -> str:
     from tieout.reports.words import visible
     from tieout.runner.workspace import explained
 

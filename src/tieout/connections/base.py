@@ -105,17 +105,21 @@ class Connection(ABC):
         self._lock = threading.Lock()
         self._tables: list[TableName] | None = None
         self._is_abandoned = False
+        self._busy: set[object] = set()
 
     def open(self) -> None:
         seconds = min(self.spec.timeout.total_seconds(), 4 * CONNECT_SECONDS)
         self._guarded(self._connect, "cannot be reached. Check the URL and the login", seconds)
 
+    def interrupt(self) -> None:
+        if self._busy:
+            self._abandon()
+
     def close(self) -> None:
+        self.interrupt()
         # Whatever goes wrong now changes no verdict.
         with suppress(Exception):
-            if self._is_abandoned or self._lock.locked():
-                self._cancel()
-            else:
+            if not self._is_abandoned:
                 self._close()
 
     def tables(self) -> list[TableName]:
@@ -239,6 +243,12 @@ class Connection(ABC):
         self._on_sql(f"-- {self.label}\n{statement}")
         return statement
 
+    def _abandon(self) -> None:
+        if not self._is_abandoned:
+            self._is_abandoned = True
+            with suppress(Exception):
+                started(self._cancel).result(CONNECT_SECONDS)
+
     def _guarded(
         self,
         work: Callable[[], _Answer],
@@ -251,19 +261,19 @@ class Connection(ABC):
         with turn or self._lock:
             if self._is_abandoned:
                 raise TieoutError(f"The connection to {self.label} was given up. Run again.")
-            answer = started(work)
+            self._busy.add(answer := started(work))
             try:
                 error = answer.exception(seconds)
             except (TimeoutError, KeyboardInterrupt) as stop:
-                self._is_abandoned = True
-                with suppress(Exception):
-                    started(self._cancel).result(CONNECT_SECONDS)
+                self._abandon()
                 if isinstance(stop, KeyboardInterrupt):
                     raise
                 raise TieoutError(
                     f"{self.label} did not answer within {seconds:g} s. Narrow the query, or "
                     "raise its timeout."
                 ) from None
+            finally:
+                self._busy.discard(answer)
         if error is None or isinstance(error, TieoutError):
             return answer.result()
         said = " ".join(address.scrubbed(str(error) or type(error).__name__, self._secrets).split())

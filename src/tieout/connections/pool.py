@@ -64,6 +64,12 @@ class Pool:
             raise opened
         return opened, table
 
+    def interrupt(self) -> None:
+        """Stop the statements that other threads wait for."""
+        for opened in list(self._opened.values()):
+            if not isinstance(opened, TieoutError):
+                opened.interrupt()
+
     def close(self) -> None:
         while self._opened:
             if not isinstance(opened := self._opened.popitem()[1], TieoutError):

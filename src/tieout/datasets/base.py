@@ -82,6 +82,12 @@ class Stamp:
         status = os.stat(path)
         return cls(path, status.st_size, status.st_mtime_ns)
 
+    def confirm(self) -> None:
+        if not self.path.exists() or Stamp.of(self.path) != self:
+            raise TieoutError(
+                f"{self.path} changed while it was read. Run again once it is complete."
+            )
+
 
 @dataclass(frozen=True)
 class Verbatim:
@@ -158,14 +164,12 @@ class Dataset:
         return any(each.absolute() == path for scan in scans for each in scan.paths)
 
     def as_input(self, role: str, rows: int) -> Input:
-        return Input(role, self.label, self.reading, rows)
+        files = tuple((each.path, each.size, each.modified_ns) for each in self.stamps)
+        return Input(role, self.label, self.reading, rows, self.provenance, files)
 
     def confirm_unchanged(self) -> None:
         for stamp in self.stamps:
-            if not stamp.path.exists() or Stamp.of(stamp.path) != stamp:
-                raise TieoutError(
-                    f"{stamp.path} changed while it was read. Run again once it is complete."
-                )
+            stamp.confirm()
 
 
 def unfetched(names: tuple[str, ...]) -> Relation:

@@ -115,5 +115,8 @@ class Engine(Protocol):
 
     def batches(self, query: Sql) -> "pa.RecordBatchReader": ...
 
+    def spelt(self, query: Sql) -> str:
+        """In the engine's own SQL."""
+
     def write(self, query: Sql, path: Path, file_format: str) -> None:
         """`file_format` is csv or parquet."""

@@ -119,6 +119,9 @@ class DuckEngine:
         with _explained():
             return self._new_cursor().sql(self._shown(render(query))).to_arrow_reader(65_536)
 
+    def spelt(self, query: Sql) -> str:
+        return render(query)
+
     def write(self, query: Sql, path: Path, file_format: str) -> None:
         to = duck_scans.quoted(str(path.absolute()))
         options = f"FORMAT {file_format}, USE_TMP_FILE false, PRESERVE_ORDER true"

@@ -1,4 +1,4 @@
-"""The connections of a project file, and the datasets that name one."""
+"""The hub and the connections of a project file, and the datasets that name one."""
 
 import re
 from collections.abc import Mapping
@@ -8,10 +8,12 @@ from urllib.parse import quote
 
 from tieout.connections import address
 from tieout.errors import suggestion
+from tieout.project import document as documents
 from tieout.project.document import Document, Place
 from tieout.project.validation import build
 from tieout.spec.connections import ConnectionSpec
 from tieout.spec.datasets import DatasetSpec
+from tieout.spec.hub import HubSpec
 
 
 def connection_of(data: object, place: Place, document: Document) -> ConnectionSpec:
@@ -29,6 +31,25 @@ def connection_of(data: object, place: Place, document: Document) -> ConnectionS
         jar=tuple(map(beside, spec.jar)),
         delta=spec.delta and beside(spec.delta),
     )
+
+
+def hub_of(document: Document) -> HubSpec:
+    data = document.data.get("hub") if isinstance(document.data, dict) else None
+    given = {"url": data} if isinstance(data, str) else data or {}
+    spec, folder = build(HubSpec, given, ("hub",), document) or HubSpec(), document.path.parent
+    if address.is_url(spec.url):
+        return replace(spec, url=url_beside(spec.url, folder))
+    return replace(spec, url=str(folder / Path(spec.url or HubSpec().url).expanduser()))
+
+
+def only_the_hub(path: Path) -> HubSpec:
+    """Whoever only works the hub need not have the secrets of every connection."""
+    if not path.exists() and (default := path.parent / HubSpec().url).exists():
+        return HubSpec(url=str(default))
+    document = documents.read(path, only="hub")
+    spec = hub_of(document)
+    document.raise_mistakes()
+    return spec
 
 
 def url_beside(url: str, folder: Path) -> str:

@@ -128,7 +128,8 @@ class Document:
         return value or default or ""
 
 
-def read(path: Path) -> Document:
+def read(path: Path, only: str | None = None) -> Document:
+    """With `only`, all other sections are left out."""
     document = Document(path)
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -149,5 +150,7 @@ def read(path: Path) -> Document:
         ) from None
     except (YAMLError, RecursionError):
         raise TieoutError(f"{path} cannot be read as YAML. Save it as UTF-8 text.") from None
+    if only is not None and isinstance(root, MappingNode):
+        root.value = [(key, value) for key, value in root.value if key.value == only]
     document.data = None if root is None else document._plain(root, (), [MAX_VALUES])
     return document

@@ -8,14 +8,15 @@ from typing import Any
 
 from tieout.errors import suggestion
 from tieout.project import document as documents
-from tieout.project.connections import connection_of, dataset_of
+from tieout.project.connections import connection_of, dataset_of, hub_of
 from tieout.project.document import Document
 from tieout.project.validation import build, settings_of
-from tieout.spec.checks import CheckSpec, RowsSpec
+from tieout.spec.checks import CheckSpec, IfPresent, RowsSpec
 from tieout.spec.connections import ConnectionSpec, TableSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.files import FileSpec
 from tieout.spec.groups import GroupsSpec
+from tieout.spec.hub import HubSpec
 from tieout.spec.schemas import BY_COLUMN, SchemaSpec, inheriting
 from tieout.spec.totals import TotalsSpec
 
@@ -25,13 +26,14 @@ KINDS: dict[str, type[CheckSpec]] = {
     "groups": GroupsSpec,
     "schema": SchemaSpec,
 }
-SECTIONS = ("params", "defaults", "connections", "datasets", "checks")
+SECTIONS = ("hub", "params", "defaults", "connections", "datasets", "checks")
 _OF_READING = ("as_", "timezone", "date_order", "decimal")
 
 
 @dataclass(frozen=True)
 class ProjectSpec:
     document: Document
+    hub: HubSpec
     params: Mapping[str, str]
     connections: Mapping[str, ConnectionSpec]
     datasets: Mapping[str, DatasetSpec]
@@ -47,6 +49,18 @@ class ProjectSpec:
         """In a query, as in SQL, the case of a name does not matter."""
         alike = (each for each in self.datasets if each.casefold() == name.casefold())
         return name if name in self.datasets else next(alike, None)
+
+    def definition_of(self, check: CheckSpec) -> list[object]:
+        """A check, and every dataset that it is made from."""
+        sides = [check.source, check.target] if isinstance(check, SchemaSpec) else []
+        found = dict.fromkeys([*sides, *(name for _, name in check.datasets)])
+        waiting = list(found)
+        while waiting:
+            for name in self.datasets.get(waiting.pop(), DatasetSpec()).needs:
+                if (own := self.dataset_called(name) or name) not in found:
+                    found[own] = None
+                    waiting.append(own)
+        return [check, *(self.datasets[name] for name in found if name in self.datasets)]
 
     def schema_called(self, name: str) -> TableSpec | FileSpec | None:
         """From `connection` or `connection.schema`."""
@@ -84,6 +98,7 @@ def load(path: Path) -> ProjectSpec:
     }
     project = ProjectSpec(
         document,
+        hub_of(document),
         params,
         connections,
         {name: each or DatasetSpec() for name, each in datasets.items()},
@@ -101,7 +116,7 @@ def _sections(document: Document) -> dict[str, dict[str, Any]]:
     for name in (each for each in given if each not in SECTIONS and not each.startswith("x-")):
         document.add_mistake((name,), f"this is not a section. {suggestion(name, SECTIONS)}")
     sections = {}
-    for name in SECTIONS:
+    for name in SECTIONS[1:]:
         section = given.get(name) or {}
         if not isinstance(section, dict):
             document.add_mistake((name,), "expected names, each with its settings")
@@ -159,7 +174,7 @@ def _check(
         if name in BY_COLUMN:
             changes[name] = inheriting(getattr(check, name), default)
         elif name not in given:
-            changes[name] = default
+            changes[name] = IfPresent(default) if name == "date" else default
     return replace(check, **changes)
 
 

@@ -9,10 +9,16 @@ from tieout.project.validation import adapter
 from tieout.spec.connections import ConnectionSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.fields import Model
+from tieout.spec.hub import HubSpec
 
 
 def json_schema() -> dict[str, Any]:
-    models: dict[str, type[Model]] = {"connection": ConnectionSpec, "dataset": DatasetSpec, **KINDS}
+    models: dict[str, type[Model]] = {
+        "hub": HubSpec,
+        "connection": ConnectionSpec,
+        "dataset": DatasetSpec,
+        **KINDS,
+    }
     references, schema = TypeAdapter.json_schemas(
         [(name, "validation", adapter(each)) for name, each in models.items()]
     )
@@ -42,6 +48,7 @@ def json_schema() -> dict[str, Any]:
         "required": ["checks"],
         "patternProperties": {"^x-": {}},
         "properties": {
+            "hub": {"anyOf": [{"type": "string"}, references["hub", "validation"]]},
             "params": each_is({"type": ["string", "number", "boolean"]}),
             "defaults": {**each_is(False), "properties": for_all},
             "connections": each_is(

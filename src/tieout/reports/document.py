@@ -90,8 +90,10 @@ def _check(result: CheckResult) -> dict[str, Any]:
         "columns": dict(result.columns),
         "causes": [asdict(cause) | {"columns": list(cause.columns)} for cause in result.causes],
         "notices": list(result.notices),
-        "inputs": [asdict(each) for each in result.inputs],
+        "inputs": [each.as_dict() for each in result.inputs],
     }
+    if result.hub:
+        document["hub"] = dict(result.hub)
     if result.rules:
         document["rules"] = {name: dict(counts) for name, counts in result.rules.items()}
     if result.bridge:

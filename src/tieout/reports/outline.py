@@ -67,6 +67,7 @@ def details(result: CheckResult) -> Iterator[Section]:
         )
         for each in result.inputs
     ]
+    basis += [Line(["Hub", news]) for news in filter(None, [words.news(result)])]
     basis += [Line(setting) for setting in result.settings.items()]
     sections = (
         _causes(result),

@@ -26,6 +26,8 @@ _COLOURS = {
 
 def show(results: Sequence[CheckResult], console: Console) -> None:
     several = len(results) > 1
+    if not results:
+        console.print(Text.assemble(_status(Status.SUCCESS), "  There was nothing to do."))
     if several:
         console.print(_overview(results))
     for result in results:
@@ -46,11 +48,10 @@ def as_text(results: Sequence[CheckResult], width: int = 100) -> str:
 
 
 def _overview(results: Sequence[CheckResult]) -> RenderableType:
-    grid = _grid("left", "left", "left")
+    grid = _grid("left", "left", "left", "left")
     for each in results:
-        grid.add_row(
-            _status(each.status), _plain(each.name, "bold"), _plain(each.summary.splitlines()[0])
-        )
+        summary, news = _plain(each.summary.splitlines()[0]), _plain(words.news(each), "dim")
+        grid.add_row(_status(each.status), _plain(each.name, "bold"), summary, news)
     passed = sum(each.ok for each in results)
     grid.title_justify, grid.title_style = "left", ""
     grid.title = Text.assemble(
@@ -63,6 +64,8 @@ def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
     name = "" if result.name == "diff" else f"{words.visible(result.name)}: "
     summary = words.lines(result.summary)
     yield Text.assemble(_status(result.status), "  ", (name + summary, "bold"))
+    if news := words.news(result):
+        yield _indented(Text.assemble(("Hub  ", "dim"), f"{news}."), above=1)
     if not result.inputs:
         return
     yield _indented(_counts(result), above=1)

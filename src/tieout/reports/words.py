@@ -86,6 +86,15 @@ def counts(result: CheckResult) -> Iterator[tuple[str, str, int, str]]:
             yield name, label, count, "" if name in ("total", "detail") else share(count, total)
 
 
+def news(result: CheckResult) -> str:
+    """What a run did to the discrepancies in the hub."""
+    names = ("opened", "reopened", "changed", "resolved", "still_open", "accepted")
+    found = [
+        f"{result.hub[name]:,} {name.replace('_', ' ')}" for name in names if result.hub.get(name)
+    ]
+    return ", ".join(found)
+
+
 def title(result: CheckResult) -> str:
     is_unnamed = result.name == "diff" and result.inputs
     return visible(

@@ -8,7 +8,7 @@ from functools import partial
 from tieout.background import side_by_side
 from tieout.checks import names
 from tieout.checks.rows.check import check_rows
-from tieout.checks.rows.plan import SIDE_NAMES
+from tieout.checks.rows.plan import SIDE_NAMES, lay_out
 from tieout.datasets.base import Context, Dataset
 from tieout.datasets.listing import Listing, listing_of
 from tieout.datasets.sources import Source, open_source, resolved
@@ -89,10 +89,27 @@ def compare_all(
     wheres: Sequence[SqlText | None] = (None, None),
     prefix: str = "",
     parameters: Mapping[str, str] | None = None,
-    then: Callable[[CheckResult, RowsSpec], CheckResult] = lambda result, _: result,
+    around: Callable[[str, RowsSpec, Callable[[], CheckResult]], CheckResult] | None = None,
+    finds_keys: bool = True,
 ) -> list[CheckResult]:
-    """One table's error does not stop the others. `then` has each while its rows are at hand."""
-    from tieout.runner.schemas import pair_tables
+    """One table's error does not stop the others. `around` runs each, and catches its error."""
+    from tieout.runner.schemas import TablePair, pair_tables
+
+    def compared(name: str, pair: TablePair, context: Context) -> CheckResult:
+        if pair.source is None or pair.target is None:
+            return pair.as_lone(name, source, target)
+        sides = [
+            Side(resolved(rows), pair.where or where)
+            for rows, where in zip((pair.source, pair.target), wheres, strict=True)
+        ]
+        return compare(workspace, name, sides, pair.spec, parameters, context, finds_key=finds_keys)
+
+    def caught(name: str, _: RowsSpec, work: Callable[[], CheckResult]) -> CheckResult:
+        try:
+            return work()
+        except Exception as error:
+            workspace.on_fault(error)
+            return failure(name, "rows", explained(error))
 
     source, target = listings
     pairs, results = pair_tables(source, target, spec), []
@@ -103,20 +120,10 @@ def compare_all(
     for number, pair in enumerate(pairs, 1):
         workspace.progress(f"Table {number:,} of {len(pairs):,}: {pair.name}")
         name = prefix + pair.name
-        if pair.source is None or pair.target is None:
-            results.append(then(pair.as_lone(name, source, target), pair.spec))
-            continue
         with workspace.passing() as context:
-            try:
-                sides = [
-                    Side(resolved(rows), pair.where or where)
-                    for rows, where in zip((pair.source, pair.target), wheres, strict=True)
-                ]
-                result = compare(workspace, name, sides, pair.spec, parameters, context)
-            except Exception as error:
-                workspace.on_fault(error)
-                result = failure(name, "rows", explained(error))
-            results.append(then(result, pair.spec))
+            results.append(
+                (around or caught)(name, pair.spec, partial(compared, name, pair, context))
+            )
     return results
 
 
@@ -148,7 +155,16 @@ def compare(
     spec: RowsSpec,
     parameters: Mapping[str, str] | None = None,
     context: Context | None = None,
+    *,
+    finds_key: bool = True,
 ) -> CheckResult:
+    """Unless it `finds_key`, a table with no stated or primary key is compared by whole rows."""
+
+    def check(datasets: Sequence[Dataset]) -> CheckResult:
+        is_whole = not finds_key and not lay_out(spec, datasets).key
+        own = replace(spec, no_key=True) if is_whole else spec
+        return check_rows(name, own, datasets, workspace.engine, progress)
+
     context = replace(context or workspace.context(), named=spec.named_columns())
     jobs = [
         partial(open_side, workspace, side, role, spec, parameters or {}, context)
@@ -161,7 +177,7 @@ def compare(
         workspace,
         spec,
         lambda: side_by_side(jobs) if can_overlap else [job() for job in jobs],
-        lambda datasets: check_rows(name, spec, datasets, workspace.engine, progress),
+        check,
     )
 
 

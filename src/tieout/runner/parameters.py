@@ -16,7 +16,7 @@ from tieout.project.load import ProjectSpec
 from tieout.spec.connections import SqlText
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.expressions import UserSql
-from tieout.spec.fields import walk
+from tieout.spec.fields import day, walk
 
 AS_OF = "as_of"
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]+))?\}")
@@ -37,15 +37,13 @@ class Parameters:
         for name in given.keys() - (known - {AS_OF}):
             advice = "Use --as-of." if name == AS_OF else suggestion(name, sorted(known - {AS_OF}))
             raise TieoutError(f"The project has no parameter '{name}'. {advice}")
-        day = _day(
-            str(as_of or date.today())[:10] if isinstance(as_of, date | None) else as_of, "--as-of"
-        )
+        today = day(as_of or date.today(), "--as-of")
         return cls(
-            day,
+            today,
             {
                 **project.params,
                 **{name: str(value) for name, value in given.items()},
-                AS_OF: str(day),
+                AS_OF: str(today),
             },
         )
 
@@ -66,7 +64,7 @@ class Parameters:
                 name, spelling = found.groups()
                 text = own[name] if name in own else self.values[name]
                 return spell(
-                    _day(text, f"The parameter '{name}'").strftime(spelling) if spelling else text
+                    day(text, f"The parameter '{name}'").strftime(spelling) if spelling else text
                 )
 
             if address.is_url(location := _PLACEHOLDER.sub(value, template)):
@@ -96,10 +94,3 @@ def used_by(*specs: object) -> set[str]:
                 )
 
     return {name for spec in specs for name in names(spec)}
-
-
-def _day(text: str, what: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise TieoutError(f"{what} must be a date like 2026-05-31, not '{text}'.") from None

@@ -1,46 +1,28 @@
 """Runs the checks of a project, or only makes sure that they could run."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from datetime import date
-from typing import TypeVar
+from functools import partial
 
-from tieout.checks import names, needs
-from tieout.checks.rows.plan import lay_out
-from tieout.checks.verdicts import refuse_empty
-from tieout.datasets.base import Dataset
 from tieout.datasets.listing import Listing, listing_of
-from tieout.errors import TieoutError, suggestion
+from tieout.errors import TieoutError, counted, suggestion
 from tieout.project.load import ProjectSpec, kind_of
-from tieout.project.validation import settings_of
-from tieout.result import CheckResult, failure
+from tieout.result import CheckResult, worst
 from tieout.runner.catalog import Catalog
 from tieout.runner.diff import compare_all
-from tieout.runner.guarded import guarded
-from tieout.runner.parameters import Parameters
+from tieout.runner.kinds import with_check
+from tieout.runner.parameters import AS_OF, Parameters, used_by
+from tieout.runner.recorded import History
+from tieout.runner.rewording import in_a_project, with_settings
 from tieout.runner.schemas import pair_tables
 from tieout.runner.stages import Stage
-from tieout.runner.workspace import Workspace, explained
-from tieout.spec.checks import CheckSpec, RowsSpec
-from tieout.spec.connections import ConnectionSpec
-from tieout.spec.files import FileSpec
-from tieout.spec.groups import GroupsSpec
+from tieout.runner.workspace import Workspace
+from tieout.spec.checks import CheckSpec
 from tieout.spec.schemas import SchemaSpec
 from tieout.spec.totals import TotalsSpec
-
-_Outcome = TypeVar("_Outcome")
-_FLAG = re.compile(
-    r"""--([a-z]+(?:-[a-z]+)?)"""
-    r"""(?: "([^"=]+)=([^"]*)"| ([^ =]+)=([\w.%]*\w)| (dmy|mdy|none|yes|1|[.,](?= |$)))?"""
-)
-_SETTINGS = {
-    **settings_of(SchemaSpec),
-    **settings_of(ConnectionSpec),
-    **settings_of(FileSpec),
-    "null": None,
-}
 
 
 def run(
@@ -52,6 +34,8 @@ def run(
     as_of: date | str | None = None,
     jobs: int = 1,
     staged: str | None = None,
+    record: bool = True,
+    only_open: bool = False,
 ) -> list[CheckResult]:
     """One check's error does not stop the others."""
     for name in (each for each in checks if each not in project.checks):
@@ -60,65 +44,143 @@ def run(
         )
     if jobs < 1:
         raise TieoutError(f"--jobs must be 1 or more, not {jobs}.")
+    if staged is not None and (params or as_of or only_open):
+        raise TieoutError(
+            "A staged run keeps its own parameters and date. Leave out --param, --as-of and --open."
+        )
+    if only_open and (params or not record):
+        raise TieoutError(
+            "--open takes its parameters from the hub. Leave out --param and --no-hub."
+        )
+    names = list(dict.fromkeys(checks or project.checks))
+    if not names:
+        raise TieoutError(f"{project.document.path} has no checks. Add one under checks.")
     if staged is None:
         stage = Stage.new(project.folder, Parameters.of(project, params or {}, as_of))
-    elif params or as_of:
-        raise TieoutError(
-            "A staged run keeps its own parameters and date. Leave out --param and --as-of."
-        )
     else:
         stage = Stage.earlier(project.folder, staged)
-    chosen = {name: project.checks[name] for name in checks or project.checks}
-    catalog = Catalog(project, workspace, stage.parameters, list(chosen.values()), stage)
-
-    def outcomes(name: str) -> list[CheckResult]:
-        spec = chosen[name]
+    # Old evidence says nothing of today.
+    with closing(History(workspace, project, is_kept=record and staged is None)) as history:
         try:
-            if isinstance(spec, SchemaSpec):
-                return _every_table(workspace, project, catalog, stage.parameters, name, spec)
-            result = _with_datasets(
-                workspace, catalog, stage.parameters, spec, lambda prepared: prepared(name)
+            if not only_open:
+                results = _Run(workspace, project, history, stage, names).results(jobs)
+                return history.announced(results)
+            results = []
+            for values, due in _open_series(project, history, names).items():
+                own = replace(stage.parameters, values={**stage.parameters.values, **dict(values)})
+                again = _Run(workspace, project, history, Stage.new(project.folder, own), due)
+                label = "".join(f" {name}={value}" for name, value in values)
+                results += [replace(each, name=each.name + label) for each in again.results(jobs)]
+            return history.announced(results)
+        finally:
+            workspace.connections.close()
+
+
+def _open_series(
+    project: ProjectSpec, history: History, names: Sequence[str]
+) -> dict[tuple[tuple[str, str], ...], list[str]]:
+    """By their parameter values, the checks that have unresolved discrepancies."""
+    from tieout.hub.queries import open_series
+
+    assert history.recorder is not None
+    with history.recorder.store.reading() as link:
+        found = open_series(link)
+    due: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for check, stored in found:
+        own = [each for each in names if each == check or check.startswith(f"{each}.")][:1]
+        # A secret is stored as its name, and has its value from the project.
+        secret = {
+            name
+            for name, value in project.params.items()
+            if project.document.redacted(value) != value
+        }
+        values = tuple((name, value) for name, value in stored.items() if name not in secret)
+        if own and own[0] not in due.get(values, []):
+            due.setdefault(values, []).append(own[0])
+    return due
+
+
+class _Run:
+    """Some checks, under one set of parameters."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        project: ProjectSpec,
+        history: History,
+        stage: Stage,
+        names: Sequence[str],
+    ) -> None:
+        self._workspace, self._project, self._history = workspace, project, history
+        self._parameters, self._names = stage.parameters, names
+        specs = [project.checks[name] for name in names]
+        self._catalog = Catalog(project, workspace, stage.parameters, specs, stage)
+
+    def results(self, jobs: int) -> list[CheckResult]:
+        threads = ThreadPoolExecutor(jobs)
+        try:
+            found = (map if jobs == 1 else threads.map)(self._outcomes, self._names)
+            return [result for results in found for result in results]
+        finally:
+            # After Ctrl-C there is work to stop. Otherwise there is none.
+            self._workspace.engine.interrupt()
+            self._workspace.connections.interrupt()
+            threads.shutdown(cancel_futures=True)
+
+    def _outcomes(self, name: str) -> list[CheckResult]:
+        spec, tables = self._project.checks[name], list[CheckResult]()
+        used = used_by(*self._project.definition_of(spec))
+        # Each extract of a snapshot covers all before it, whatever day its name or filter has.
+        used -= {AS_OF} if spec.snapshot else set()
+        series = {each: value for each, value in self._parameters.values.items() if each in used}
+
+        def around(name: str, spec: CheckSpec, work: Callable[[], CheckResult]) -> CheckResult:
+            reworded = partial(in_a_project, project=self._project)
+            as_of = self._parameters.as_of
+            return self._history.around(name, kind_of(spec), spec, series, as_of, work, reworded)
+
+        def work() -> CheckResult:
+            if not isinstance(spec, SchemaSpec):
+                is_recorded = self._history.recorder is not None
+                return with_check(
+                    self._workspace,
+                    self._catalog,
+                    self._parameters,
+                    spec,
+                    lambda check: check(name),
+                    is_recorded=is_recorded,
+                )
+            self._parameters.require(spec)
+            listings = _listings(self._workspace, self._project, self._catalog, spec)
+            tables.extend(
+                compare_all(
+                    self._workspace,
+                    listings,
+                    spec,
+                    prefix=f"{name}.",
+                    parameters=self._parameters.values,
+                    around=around,
+                    finds_keys=self._history.recorder is None,
+                )
             )
-        except Exception as error:
-            workspace.on_fault(error)
-            result = failure(name, kind_of(spec), explained(error))
-        return [_in_a_project(result, project)]
+            return _of_all_tables(name, spec, tables)
 
-    threads = ThreadPoolExecutor(jobs)
-    try:
-        found = map(outcomes, chosen) if jobs == 1 else threads.map(outcomes, chosen)
-        return [result for results in found for result in results]
-    finally:
-        # After Ctrl-C there is work to stop. Otherwise there is none.
-        workspace.engine.interrupt()
-        workspace.connections.close()
-        threads.shutdown(cancel_futures=True)
+        whole = around(name, spec, work)
+        return tables if whole.counts.get("tables") else [whole]
 
 
-def _every_table(
-    workspace: Workspace,
-    project: ProjectSpec,
-    catalog: Catalog,
-    parameters: Parameters,
-    name: str,
-    spec: SchemaSpec,
-) -> list[CheckResult]:
-    parameters.require(spec)
-    results = compare_all(
-        workspace,
-        _listings(workspace, project, catalog, spec),
-        spec,
-        prefix=f"{name}.",
-        parameters=parameters.values,
-        then=lambda result, _: _in_a_project(result, project),
-    )
-    has_rows = any(each.rows for result in results for each in result.inputs)
-    if all(each.ok for each in results) and not has_rows and not spec.allow_empty:
+def _of_all_tables(name: str, spec: SchemaSpec, tables: Sequence[CheckResult]) -> CheckResult:
+    passed = sum(each.ok for each in tables)
+    has_rows = any(each.rows for result in tables for each in result.inputs)
+    if passed == len(tables) and not has_rows and not spec.allow_empty:
         raise TieoutError(
             "No table has any rows, so nothing is proved. If that can be right, set "
             "allow_empty: true."
         )
-    return results
+    summary = f"{passed:,} of {counted(len(tables), 'table')} passed."
+    return CheckResult(
+        name, "schema", worst(tables), summary, {"tables": len(tables), "passed": passed}
+    )
 
 
 def _listings(
@@ -156,7 +218,7 @@ def validate(
             broken.add(name)
             message = error.message.removeprefix(f"Dataset '{name}': ")
             if not message.startswith("Dataset '"):  # That one is reported at its own line.
-                document.add_mistake(("datasets", name), _with_settings(message))
+                document.add_mistake(("datasets", name), with_settings(message))
     for name, spec in project.checks.items():
         try:
             if isinstance(spec, SchemaSpec):
@@ -164,98 +226,8 @@ def validate(
                 pair_tables(source, target, spec)
             elif not broken & {dataset for _, dataset in spec.datasets}:
                 here = replace(spec, push_down=False) if isinstance(spec, TotalsSpec) else spec
-                _with_datasets(workspace, catalog, parameters, here, lambda _: None)
+                with_check(workspace, catalog, parameters, here, lambda _: None, is_recorded=True)
         except TieoutError as error:
-            message = _with_settings(error.message)
+            message = with_settings(error.message)
             document.add_mistake(document.place_of(("checks", name), message), message)
     document.raise_mistakes()
-
-
-def _with_datasets(
-    workspace: Workspace,
-    catalog: Catalog,
-    parameters: Parameters,
-    spec: CheckSpec,
-    then: Callable[[Callable[[str], CheckResult]], _Outcome],
-) -> _Outcome:
-    def opened() -> list[Dataset]:
-        parameters.require(spec)
-        return [catalog.get(name) for _, name in spec.datasets]
-
-    return guarded(
-        workspace,
-        spec,
-        opened,
-        lambda datasets: then(
-            _prepared(workspace, names.masking_derived(spec, datasets), datasets, parameters)
-        ),
-    )
-
-
-def _prepared(
-    workspace: Workspace, spec: CheckSpec, datasets: Sequence[Dataset], parameters: Parameters
-) -> Callable[[str], CheckResult]:
-    """Finds a check's columns, and gives what runs it under a name."""
-    engine = workspace.engine
-    # Each kind is loaded only by a run that has it.
-    if isinstance(spec, TotalsSpec) and spec.push_down:
-        from tieout.checks.pushed_totals import check_totals
-
-        return lambda name: check_totals(name, spec, datasets, engine, parameters.values)
-    if isinstance(spec, TotalsSpec):
-        from tieout.checks.totals import TotalsCheck
-
-        return TotalsCheck(spec, needs.fetched(spec, datasets), engine, parameters.values).run
-    if isinstance(spec, GroupsSpec):
-        from tieout.checks.groups.check import GroupsCheck
-
-        return GroupsCheck(spec, needs.fetched(spec, datasets), engine, parameters.values).run
-    from tieout.checks.rows.check import check_rows
-
-    assert isinstance(spec, RowsSpec)
-    lay_out(spec, datasets)
-
-    def rows(name: str) -> CheckResult:
-        result = check_rows(
-            name, spec, datasets, engine, lambda step: workspace.progress(f"{name}: {step.lower()}")
-        )
-        refuse_empty(spec, datasets, [each.rows for each in result.inputs])
-        return result
-
-    return rows
-
-
-def _in_a_project(result: CheckResult, project: ProjectSpec) -> CheckResult:
-    """With advice in the file's words, and with no secret."""
-    redacted = project.document.redacted
-    message, found, excerpt = result.summary.partition("\nFound: ")
-    return replace(
-        result,
-        summary=redacted(_with_settings(message) + found + excerpt),
-        notices=tuple(redacted(_with_settings(each)) for each in result.notices),
-        causes=tuple(
-            replace(each, setting=each.setting and _with_settings(each.setting, whole=True))
-            for each in result.causes
-        ),
-        inputs=tuple(
-            replace(each, label=redacted(each.label), reading=redacted(each.reading))
-            for each in result.inputs
-        ),
-        settings={name: redacted(value) for name, value in result.settings.items()},
-    )
-
-
-def _with_settings(text: str, *, whole: bool = False) -> str:
-    """`--tolerance a=1` as `tolerance: {a: 1}`. `whole` is for text that is nothing but flags."""
-
-    def as_setting(flag: re.Match[str]) -> str:
-        name, column, value = flag[1].replace("-", "_"), flag[2] or flag[4], flag[3] or flag[5]
-        if name not in _SETTINGS:
-            return flag[0]
-        if column:
-            return f"{name}: {{{column}: {value}}}"
-        if flag[6]:
-            return f'{name}: "{flag[6]}"' if flag[6] in ".," else f"{name}: {flag[6]}"
-        return f"{name}: true" if whole else {"null": "nulls"}.get(name, name)
-
-    return _FLAG.sub(as_setting, text.replace(" --", ", --") if whole else text)

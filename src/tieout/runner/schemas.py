@@ -9,6 +9,7 @@ from tieout.datasets.heading import folded
 from tieout.datasets.listing import Listing
 from tieout.datasets.sources import Source
 from tieout.errors import TieoutError, suggestion
+from tieout.evidence import TABLE_PART, Evidence, Flaw
 from tieout.result import CheckResult, Status
 from tieout.spec.checks import RowsSpec
 from tieout.spec.connections import SqlText
@@ -31,6 +32,9 @@ class TablePair:
             Status.FAILED,
             f"Only the {side} has this table: it is in {has.label} and not in {lacks.label}.",
             {f"tables_{side}_only": 1},
+            evidence=Evidence(
+                flaws=(Flaw(TABLE_PART, f"table_{side}_only", f"The table is only in the {side}"),)
+            ),
         )
 
 

@@ -57,6 +57,14 @@ class CheckSpec(Model):
     """Columns whose values appear in no output."""
     allow_empty: bool = False
     """Let a project's check pass when its datasets have no rows at all."""
+    owner: Annotated[str | None, NAME] = None
+    """Who gets its tickets. By default the owner of the target."""
+    snapshot: bool = False
+    """Each run covers everything, so a key that neither side has any more is gone."""
+    date: Annotated[str | None, NAME] = None
+    """The column with the date of a transaction, for the hub."""
+    every: Annotated[timedelta | None, DURATION] = None
+    """How often it is due."""
 
     @property
     def datasets(self) -> list[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """SQL that users write, parsed once when the project is read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import sqlglot
@@ -15,7 +15,7 @@ _ENDS_A_VALUE = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenTyp
 @dataclass(frozen=True)
 class UserSql:
     text: str
-    tree: exp.Expr
+    tree: exp.Expr = field(repr=False)
 
     def __str__(self) -> str:
         return self.text

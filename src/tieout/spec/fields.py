@@ -6,6 +6,7 @@ The models are plain dataclasses so that `tieout diff` need not import pydantic.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
+from datetime import date
 from typing import Annotated, Any, ClassVar, Self
 
 from tieout.errors import TieoutError, suggestion
@@ -114,6 +115,13 @@ def names(value: object) -> tuple[str, ...]:
     if isinstance(value, Iterable) and not isinstance(value, (str, Mapping)):
         return tuple(text(each) for each in value)
     return (text(value),)
+
+
+def day(value: date | str, what: str) -> date:
+    try:
+        return date.fromisoformat(value if isinstance(value, str) else value.isoformat()[:10])
+    except ValueError:
+        raise TieoutError(f"{what} must be a date like 2026-05-31, not '{value}'.") from None
 
 
 def choice(*options: str) -> Parsed:

@@ -68,6 +68,8 @@ class SchemaSpec(RowsSpec):
         spec = RowsSpec(**settings)
         if self.settle and not own.settle:
             spec = replace(spec, settle=replace(self.settle, column=IfPresent(self.settle.column)))
+        if self.date and not own.date:
+            spec = replace(spec, date=IfPresent(self.date))
         if own.key or own.no_key:
             spec = replace(spec, key=own.key, no_key=own.no_key)
         return spec

@@ -89,6 +89,14 @@ class Rule:
             value = call("concat", value, numbers.currency(as_text(cell)))
         return coalesce(value, call("concat", MISFIT, self._folded(self.text(side, cell))))
 
+    def canonical_as_text(self, canonical: Sql) -> Sql:
+        """What `canonical_text` gives, from what `canonical` gave."""
+        if (shared := self._shared_type) is None:
+            return canonical
+        if self.kind is Kind.BINARY:
+            return call("hex", canonical)
+        return coalesce(_typed_value(canonical, shared, self.zone), as_text(canonical))
+
     def fingerprint(self, side: int, cell: Sql) -> list[tuple[Sql, bool]]:
         """Parts of a digest, each with whether it is text: if they agree, so do the values.
 

@@ -8,8 +8,10 @@ from sqlglot import exp
 
 from tieout.checks import names
 from tieout.checks.expressions import Scope
+from tieout.checks.group_evidence import Part, date_position, evidence_of
 from tieout.checks.grouping import Grouping, size
 from tieout.checks.groups.rules import Prepared, prepare
+from tieout.checks.itemizing import leeway
 from tieout.checks.tables import Output, SqlTable
 from tieout.checks.verdicts import groups_summary, refuse_empty
 from tieout.datasets.base import Dataset
@@ -35,6 +37,7 @@ from tieout.sql import (
     select,
     star,
 )
+from tieout.values.types import Kind
 
 
 class GroupsCheck:
@@ -52,13 +55,14 @@ class GroupsCheck:
         self._grouping = Grouping(
             engine, self._scopes, [each.by for each in spec.inputs.values()], spec, "inputs"
         )
+        date_position(spec, self._grouping)
         self._passed = [column(f"ok{number}") for number in range(len(spec.rules))]
         self._rules = self._prepared()
         self._is_fresh = True
 
     def run(self, name: str) -> CheckResult:
         spec = self._spec
-        groups = self._grouping.settled(self._judged)
+        groups, statement = self._grouping.settled(self._judged)
         figures = [
             count_rows(),
             count_rows(negate(all_of(self._passed))),
@@ -68,7 +72,7 @@ class GroupsCheck:
         [(total, invalid, *found)] = self._engine.rows(select(figures, groups))
         passed, rows = found[: len(spec.rules)], [count or 0 for count in found[len(spec.rules) :]]
         refuse_empty(spec, self._datasets, rows)
-        table = self._table(groups, total)
+        table, counts = self._table(groups, total), {"total": total, "invalid": invalid}
         tolerances = (
             f"{rule} {each.tolerance}"
             for rule, each in spec.rules.items()
@@ -86,7 +90,7 @@ class GroupsCheck:
                 invalid, total, partial_match=spec.partial_match, max_invalid=spec.max_invalid
             ),
             groups_summary(invalid, total, "fail", "pass"),
-            {"total": total, "invalid": invalid},
+            counts,
             key=tuple(self._grouping.names),
             rules={
                 rule: {"passed": count, "failed": total - count}
@@ -98,6 +102,7 @@ class GroupsCheck:
             tables={"groups": table},
             exports={"": table},
             has_records=spec.records,
+            evidence=evidence_of(spec, self._grouping, groups, statement, self._parts(), counts),
         )
 
     def _prepared(self) -> list[Prepared]:
@@ -137,11 +142,30 @@ class GroupsCheck:
             aliased(rule.passes, passed.name)
             for rule, passed in zip(self._rules, self._passed, strict=True)
         ]
-        return self._engine.store(
-            select(
-                [star("g"), *verdicts], named(grouping.joined(sides, carried), "g"), join=matches
-            )
+        return select(
+            [star("g"), *verdicts], named(grouping.joined(sides, carried), "g"), join=matches
         )
+
+    def _parts(self) -> list[Part]:
+        parts = []
+        for (name, rule), prepared, passed in zip(
+            self._spec.rules.items(), self._rules, self._passed, strict=True
+        ):
+            shown = {each.field.name: each for each in reversed(prepared.outputs(negate(passed)))}
+            tolerance = rule.tolerance if isinstance(rule, Accumulating) else None
+            parts.append(
+                Part(
+                    name,
+                    passed,
+                    "rule_failed",
+                    f"The rule {name} fails",
+                    shown[f"{name}_left"],
+                    shown[f"{name}_right"],
+                    shown[f"{name}_diff"] if isinstance(rule, Accumulating) else None,
+                    leeway(self._spec, Kind.NUMBER, tolerance),
+                )
+            )
+        return parts
 
     def _table(self, groups: Sql, count: int) -> Table:
         def outputs() -> list[Output]:

@@ -9,6 +9,7 @@ from tieout.background import side_by_side
 from tieout.causes.explain import explain
 from tieout.checks.rows.compare import compare
 from tieout.checks.rows.elsewhere import Elsewhere
+from tieout.checks.rows.evidence import evidence_of
 from tieout.checks.rows.judge import OUTCOMES, Comparison
 from tieout.checks.rows.outputs import Outputs
 from tieout.checks.rows.plan import SIDE_NAMES, SIDES, Layout, Pair, lay_out
@@ -74,6 +75,7 @@ def check_rows(
         tables=tables,
         exports={"": outputs.export()} | {name: tables[name] for name in {"pending"} & {*tables}},
         changes=outputs.changes,
+        evidence=evidence_of(spec, comparison, explanation, datasets, records),
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from tieout.datasets.base import Dataset
 from tieout.engines.base import Relation
 
 
@@ -15,5 +14,5 @@ class Elsewhere:
     """Their total in the amount column."""
     extremes: Callable[[int, int], Relation]
     """Of a side's column, its least and its greatest value among them. NULL if it is beyond us."""
-    keys: Callable[[], Dataset]
-    """The source, with only these rows and only their keys."""
+    keys: Callable[[], Relation]
+    """Their keys, as the source has them."""

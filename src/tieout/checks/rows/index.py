@@ -27,7 +27,7 @@ class Indexes:
 
 
 def index_keys(plan: Plan, side: int) -> dict[str, Sql]:
-    return {"k0": _digest(plan, side)} if _by_digest_alone(plan) else plan.key_columns(side)
+    return {"k0": _digest(plan, side)} if is_by_digest_alone(plan) else plan.key_columns(side)
 
 
 def build_indexes(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> Indexes:
@@ -41,13 +41,13 @@ def build_indexes(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> In
     tables = []
     for side in SIDES:
         columns = index_keys(plan, side)
-        columns["digest"] = literal(0) if _by_digest_alone(plan) else _digest(plan, side)
+        columns["digest"] = literal(0) if is_by_digest_alone(plan) else _digest(plan, side)
         columns |= {f"w{pair.number}": call("hash_fixed", pair.cell()) for pair in respellable}
         tables.append(engine.store(select(columns, plan.rows(side))))
     return Indexes(tables, respellable)
 
 
-def _by_digest_alone(plan: Plan) -> bool:
+def is_by_digest_alone(plan: Plan) -> bool:
     """With no key and no tolerance, nothing but the whole row tells rows apart."""
     return not plan.key and not plan.values
 
@@ -57,7 +57,7 @@ def _digest(plan: Plan, side: int) -> Sql:
     spelt_keys = [
         pair for pair in plan.keys if pair.rule.counts_respellings and pair.rule.compares_verbatim
     ]
-    covered = plan.pairs if _by_digest_alone(plan) else [*plan.values, *spelt_keys]
+    covered = plan.pairs if is_by_digest_alone(plan) else [*plan.values, *spelt_keys]
     return digest([part for pair in covered for part in pair.rule.fingerprint(side, pair.cell())])
 
 

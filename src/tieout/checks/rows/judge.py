@@ -54,6 +54,8 @@ class Comparison:
     judged_matches: int
     cells: Mapping[Verdict, Mapping[int, int]]
     """For each verdict but SAME, how many cells got it, by column."""
+    statement: Sql
+    """The query that made `judged`."""
     pending: Sql | None = None
     """Rows like the judged ones, whose difference is too recent to count."""
     elsewhere: Elsewhere | None = None
@@ -64,7 +66,7 @@ class Comparison:
         keys = [
             case(
                 (
-                    column("has_source", table),
+                    differs(column("outcome", table), TARGET_ONLY),
                     pair.rule.canonical(SOURCE, pair.judged(SOURCE, table)),
                 ),
                 otherwise=pair.rule.canonical(TARGET, pair.judged(TARGET, table)),
@@ -139,7 +141,7 @@ def judge(engine: Engine, plan: Plan, sifted: Sifted) -> Comparison:
     counts["duplicate_keys"] = sifted.repeated_count if plan.key else 0
     _audit(counts)
     cells = _count_verdicts(engine, plan, judged, {} if afresh else sifted.respelt)
-    return Comparison(plan, sifted, judged, counts, found.get(MATCHED, 0), cells)
+    return Comparison(plan, sifted, judged, counts, found.get(MATCHED, 0), cells, query)
 
 
 def recounted(engine: Engine, comparison: Comparison) -> Comparison:

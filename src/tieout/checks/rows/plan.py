@@ -37,6 +37,7 @@ class Layout:
     unpaired: tuple[Unpaired, ...]
     key: tuple[int, ...]
     amount: int | None
+    date: int | None
     settle: tuple[int | None, ...]
     """The position in each side of the column that says how recent a row is."""
 
@@ -126,6 +127,10 @@ def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
     if amount is not None and amount not in kept:
         raise TieoutError(f"--amount names '{spec.amount}', which is not compared. Include it.")
 
+    dated = columns.by_column({spec.date: True} if spec.date else {}, "date")
+    if not dated.keys() <= kept:
+        raise TieoutError(f"date names '{spec.date}', which is not compared. Include it.")
+
     paired: dict[int, Wanted] = {}
     unpaired = []
     for number in sorted(kept):
@@ -153,6 +158,7 @@ def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
         tuple(unpaired),
         tuple(renumbered[number] for number in key),
         None if amount is None else renumbered[amount],
+        next((renumbered[number] for number in dated), None),
         columns.anywhere(spec.settle.column, "--settle") if spec.settle else (None, None),
     )
 

@@ -128,9 +128,11 @@ def narrowed(
             raise CannotPushDown("an amount is no finite number")
         return amount
 
-    def keys() -> Dataset:
-        positions = [layout.paired[n].positions[0] for n in _key_of(layout)]
-        return sides[0].table.some(datasets[0], positions, f"NOT ({conditions[0]})")
+    def keys() -> Relation:
+        table, positions = sides[0].table, [layout.paired[n].positions[0] for n in _key_of(layout)]
+        rest = table.rest(f"NOT ({conditions[0]})")
+        found = table.extract([table.columns[at] for at in positions], rest)
+        return attach(found, engine, [fetched[0].relation.types[at] for at in positions])
 
     amount = (
         Decimal(0) if layout.amount is None else total(layout.paired[layout.amount].positions[0])

@@ -1,0 +1,163 @@
+"""The hub as people work it, from Python and through the commands."""
+
+import os
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from tieout.errors import TieoutError
+from tieout.hub import actions, queries, upkeep, webhook
+from tieout.hub.columns import now
+from tieout.hub.queries import Row, Selection
+from tieout.hub.stores import open_store
+from tieout.hub.versions import Stamp, current_user
+from tieout.spec.fields import day
+from tieout.spec.hub import HubSpec
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
+
+Numbers = int | Iterable[int]
+_NOTIFY_SECONDS = 60
+
+
+class Hub:
+    """A hub's discrepancies, tickets and runs, as plain dicts.
+
+    `which` takes `check`, `ticket`, `state`, `type`, `assignee`, `search` and `on`.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str] | HubSpec | None = None,
+        *,
+        project: str | os.PathLike[str] = "tieout.yaml",
+        user: str | None = None,
+    ) -> None:
+        """At a path or a URL, or else that of a project file. `user` is who the log names."""
+        if location is None:
+            from tieout.project.connections import only_the_hub
+
+            location = only_the_hub(Path(project))
+        spec = location if isinstance(location, HubSpec) else HubSpec(url=os.fspath(location))
+        self._spec, self._user = spec, user or current_user()
+        self.store = open_store(spec.url, create=False)
+
+    def discrepancies(
+        self, ids: Numbers = (), *, limit: int | None = None, **which: Any
+    ) -> list[Row]:
+        with self.store.reading() as link:
+            return queries.fetch(
+                link, queries.discrepancies(_selection(ids, which), link).limit(limit)
+            )
+
+    def count(self, ids: Numbers = (), **which: Any) -> int:
+        with self.store.reading() as link:
+            return queries.count(_selection(ids, which), link)
+
+    def history(self, discrepancy: int) -> list[Row]:
+        with self.store.reading() as link:
+            return queries.history(link, discrepancy)
+
+    def export(self, path: str | os.PathLike[str], ids: Numbers = (), **which: Any) -> int:
+        """Writes discrepancies to a file, by its ending, and gives their count."""
+        with self.store.reading() as link:
+            return _export(
+                path, "Discrepancies", link, queries.discrepancies(_selection(ids, which), link)
+            )
+
+    def export_tickets(self, path: str | os.PathLike[str], **which: Any) -> int:
+        with self.store.reading() as link:
+            return _export(path, "Tickets", link, queries.tickets(link, **which))
+
+    def accept(self, ids: Numbers = (), *, reason: str, until: date | str, **which: Any) -> int:
+        with self.store.writing() as link:
+            return actions.accept(
+                link, _selection(ids, which), reason, day(until, "until"), self._stamp()
+            )
+
+    def withdraw(self, ids: Numbers = (), *, reason: str, **which: Any) -> int:
+        with self.store.writing() as link:
+            return actions.withdraw(link, _selection(ids, which), reason, self._stamp())
+
+    def resolve(self, ids: Numbers = (), *, reason: str, **which: Any) -> int:
+        with self.store.writing() as link:
+            return actions.resolve(link, _selection(ids, which), reason, self._stamp())
+
+    def tickets(self, **which: Any) -> list[Row]:
+        """Takes `state`, `check` and `assignee`."""
+        with self.store.reading() as link:
+            return queries.fetch(link, queries.tickets(link, **which))
+
+    def ticket(self, number: int) -> Row:
+        """With its log, under `events`."""
+        with self.store.reading() as link:
+            return queries.one_ticket(link, number)
+
+    def tickets_of(self, ids: Numbers = (), **which: Any) -> list[int]:
+        with self.store.reading() as link:
+            return actions.tickets_of(link, _selection(ids, which))
+
+    def update(self, tickets: Numbers, **changes: str | None) -> None:
+        """Takes `assignee`, `state`, `root_cause`, `step` and `comment`."""
+        with self.store.writing() as link:
+            actions.update_tickets(link, _numbers(tickets), self._stamp(), **changes)
+
+    def assign(self, tickets: Numbers, to: str) -> None:
+        self.update(tickets, assignee=to)
+
+    def comment(self, tickets: Numbers, text: str) -> None:
+        self.update(tickets, comment=text)
+
+    def runs(self, *, check: str | None = None, limit: int | None = None) -> list[Row]:
+        """The latest first."""
+        upkeep.mark_interrupted(self.store)
+        with self.store.reading() as link:
+            return queries.runs(link, check, limit)
+
+    def check(self) -> list[str]:
+        """What is wrong with the hub. Nothing, if it is whole."""
+        upkeep.mark_interrupted(self.store)
+        return upkeep.problems(self.store)
+
+    def prune(self, before: date | str) -> dict[str, int]:
+        return upkeep.prune(self.store, day(before, "before"))
+
+    def notify(self) -> tuple[int, str | None]:
+        """Sends the messages that wait. Gives how many still do, and why."""
+        if not self._spec.webhook:
+            raise TieoutError("The project has no webhook. Give one under hub.")
+        return webhook.deliver(self.store, self._spec, _NOTIFY_SECONDS)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _stamp(self) -> Stamp:
+        return Stamp(date.today(), self._user, now())
+
+
+def _export(path: str | os.PathLike[str], title: str, link: "sa.Connection", query: Any) -> int:
+    from tieout.runner.export import export
+
+    return export(Path(path), title, *queries.streamed(link, query))
+
+
+def _numbers(given: Numbers) -> tuple[int, ...]:
+    numbers = (given,) if isinstance(given, int) else tuple(given)
+    if not all(isinstance(each, int) and 0 <= each < 2**63 for each in numbers):
+        raise TieoutError("Discrepancies and tickets are named by their numbers.")
+    return numbers
+
+
+def _selection(ids: Numbers, which: dict[str, Any]) -> Selection:
+    stated = {name: value for name, value in which.items() if value is not None}
+    if "on" in stated:
+        stated["on"] = day(stated["on"], "on")
+    return Selection(ids=_numbers(ids), **stated)

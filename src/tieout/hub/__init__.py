@@ -1,0 +1,1 @@
+"""The history of runs, discrepancies and tickets, in SQLite or PostgreSQL."""
