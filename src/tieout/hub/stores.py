@@ -165,6 +165,7 @@ class PostgresqlStore(Store):
     _BEGIN_WRITING = (
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
         f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; SET LOCAL work_mem = '128MB'; "
+        "SET LOCAL default_statistics_target = 5; "
         f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
     )
 

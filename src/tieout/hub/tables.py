@@ -128,7 +128,7 @@ dim_discrepancy = _table(
     "discrepancy_key",
     discrepancy_id=ID,
     series_id="series.series_id",
-    identity=Text,
+    identity=Text().with_variant(Text(collation="C"), "postgresql"),
     key_text=Text,
     record=Text,
     part=Text,

@@ -31,7 +31,7 @@ def discrepancies(rows: Sequence[Row], total: int) -> str:
             "Check": _series(row),
             "Record": _record(row),
             "What": _what(row),
-            "Difference": row["difference"],
+            "Source less target": row["difference"],
             "State": row["resolution"] or row["state"],
             "Since": row["opened_on"],
             "Ticket": row["ticket"],
@@ -50,7 +50,7 @@ def history(versions: Sequence[Row]) -> str:
         "Record": _record(now),
         "Cause": now["cause"],
         "Ticket": f"{now['ticket']}, with {now['assignee'] or 'nobody'}",
-        "Difference": now["difference"],
+        "Source less target": now["difference"],
     }
     values = _table(
         {
@@ -82,7 +82,7 @@ def tickets(rows: Sequence[Row]) -> str:
         "Check": "check",
         "Cause": "title",
         "Open": "open_count",
-        "Difference": "open_amount",
+        "Source less target": "open_amount",
         "State": "state",
         "Assignee": "assignee",
         "Since": "opened_on",
@@ -96,7 +96,7 @@ def ticket(row: Row) -> str:
         "Check": row["check"],
         "Cause": row["title"],
         "Open": row["open_count"],
-        "Difference": row["open_amount"],
+        "Source less target": row["open_amount"],
         "Assignee": row["assignee"],
         "Root cause": row["root_cause"],
         "Steps taken": "; ".join((row["steps_taken"] or "").splitlines()),
