@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import aggregates, databases, hub, rows
+from bench import aggregates, databases, hub, loads, rows
 
 TABLES = {
     "Workload | Tieout | diffly | datacompy": rows.AGAINST_PEERS,
@@ -11,6 +11,7 @@ TABLES = {
     "Push-down | Tieout | Bytes | Share of a full fetch": databases.PUSHED_DOWN,
     "Connector | Rows | Seconds | Rows a second": databases.CONNECTORS,
     "Workload | With no hub | The first run adds | A rerun adds": hub.RECORDING,
+    "Workload | Tieout | A bare COPY | Ratio": loads.AGAINST_COPY,
 }
 
 for header, workloads in TABLES.items():

@@ -45,7 +45,9 @@ def test_case(steps, cli):
         ran = cli(step["run"] + " --json")
         if "refuses" in step:
             assert ran.status == 2
-            assert all(re.search(rf"\b{re.escape(word)}\b", ran.err) for word in step["refuses"])
+            assert all(
+                re.search(rf"\b{re.escape(word)}\b", ran.out + ran.err) for word in step["refuses"]
+            )
             continue
         wanted = dict(step.get("expect", {}))
         if "rows" in step:

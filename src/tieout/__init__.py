@@ -16,12 +16,12 @@ def __getattr__(name: str) -> Any:
     # The engine loads on first use, so that `tieout --help` does not wait for it.
     from importlib import import_module
 
-    if name == "testing":
-        return import_module("tieout.testing")
+    if name in ("flow", "testing"):
+        return import_module(f"tieout.{name}")
     if name in __all__:
         return getattr(import_module("tieout.history" if name == "Hub" else "tieout.api"), name)
     raise AttributeError(f"module 'tieout' has no attribute '{name}'")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "testing"]
+    return [*__all__, "flow", "testing"]

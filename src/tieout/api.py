@@ -94,6 +94,7 @@ class Result(_Report):
         self.causes: list[Cause] = list(check.causes)
         self.bridge: Bridge | None = check.bridge
         self.hub: dict[str, int] = dict(check.hub)
+        self.variance: Decimal | None = Decimal(check.variance) if check.variance else None
         self.notices: list[str] = list(check.notices)
 
     @cached_property
@@ -143,6 +144,7 @@ class Project:
     def __init__(self, spec: "ProjectSpec") -> None:
         self._spec = spec
         self.checks: list[str] = list(spec.checks)
+        self.loads: list[str] = list(spec.loads)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] = "tieout.yaml") -> Self:
@@ -182,6 +184,32 @@ class Project:
                 ),
                 workspace,
             )
+
+    def run_loads(
+        self,
+        loads: Names = None,
+        *,
+        params: Mapping[str, object] | None = None,
+        as_of: date | str | None = None,
+        dry_run: bool = False,
+        record: bool = True,
+        memory: str | None = None,
+    ) -> Run:
+        """As `tieout load`."""
+        from tieout.runner.loading import run_loads
+
+        names = [loads] if isinstance(loads, str) else loads or ()
+        with _kept_on_success(Workspace(memory)) as workspace:
+            found = run_loads(
+                workspace,
+                self._spec,
+                names,
+                params=params,
+                as_of=as_of,
+                dry_run=dry_run,
+                record=record,
+            )
+            return Run(found, workspace)
 
     def hub(self, user: str | None = None) -> "Hub":
         from tieout.history import Hub

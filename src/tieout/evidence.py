@@ -67,6 +67,8 @@ class Evidence:
     """The query that reached the verdict."""
     allows: Callable[[int], bool] = lambda _invalid: False
     """Whether the check's allowance covers this many invalid records."""
+    can_be_accepted: bool = True
+    """No acceptance makes a success of a load that did not happen."""
 
 
 TABLE_PART = "(the table)"

@@ -1,18 +1,19 @@
 """The hub as people work it, from Python and through the commands."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from tieout.errors import TieoutError
-from tieout.hub import actions, queries, upkeep, webhook
+from tieout.hub import actions, flows, queries, upkeep, webhook
 from tieout.hub.columns import now
 from tieout.hub.queries import Row, Selection
 from tieout.hub.stores import open_store
 from tieout.hub.versions import Stamp, current_user
 from tieout.spec.fields import day
+from tieout.spec.formulas import Formula, counts_of
 from tieout.spec.hub import HubSpec
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Hub:
         *,
         project: str | os.PathLike[str] = "tieout.yaml",
         user: str | None = None,
+        create: bool = False,
     ) -> None:
         """At a path or a URL, or else that of a project file. `user` is who the log names."""
         if location is None:
@@ -42,7 +44,7 @@ class Hub:
             location = only_the_hub(Path(project))
         spec = location if isinstance(location, HubSpec) else HubSpec(url=os.fspath(location))
         self._spec, self._user = spec, user or current_user()
-        self.store = open_store(spec.url, create=False)
+        self.store = open_store(spec.url, create=create)
 
     def discrepancies(
         self, ids: Numbers = (), *, limit: int | None = None, **which: Any
@@ -115,6 +117,25 @@ class Hub:
         upkeep.mark_interrupted(self.store)
         with self.store.reading() as link:
             return queries.runs(link, check, limit)
+
+    def record(
+        self, job: str, counts: Mapping[str, object], run: str | None = None
+    ) -> dict[str, int]:
+        """Keeps some of a job's row counts, and gives all that its run has."""
+        job, run = flows.name_of("job", job), flows.name_of("run", run or str(date.today()))
+        if not (checked := counts_of(counts)):
+            raise TieoutError("Give at least one count, such as source_count.")
+        with self.store.writing() as link:
+            flows.record(link, job, run, checked)
+            return flows.counts(link, job, run)
+
+    def formulas(self) -> dict[str, str]:
+        with self.store.reading() as link:
+            return flows.formulas(link)
+
+    def set_formula(self, entity: str, formula: str) -> None:
+        with self.store.writing() as link:
+            flows.set_formula(link, Formula(entity, formula))
 
     def check(self) -> list[str]:
         """What is wrong with the hub. Nothing, if it is whole."""

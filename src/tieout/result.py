@@ -178,6 +178,10 @@ class CheckResult:
     evidence: Evidence | None = None
     hub: Mapping[str, int] = field(default_factory=dict)
     """What recording it did to the discrepancies."""
+    variance: str | None = None
+    """Of the row counts of a job or a load."""
+    more: Mapping[str, object] = field(default_factory=dict)
+    """What only its kind has, ready to be JSON."""
 
     @property
     def ok(self) -> bool:

@@ -161,7 +161,7 @@ def test_validate_finds_columns_without_comparing(cli):
         "line 16",
     ]
     project(
-        "datasets: {a: a.csv, b: b.csv}\nchecks: {r: {kind: rows, source: a, target: b}}",
+        "datasets: {a: a.csv, b: b.csv}\nchecks: {r: {kind: rows, source: a, target: b, key: id}}",
         b="id\n7\n",
     )
     assert (ran := cli("validate")).status == 0

@@ -235,7 +235,7 @@ SEVERAL = """
       c: c.csv
       gone: gone.csv
     checks:
-      lenient: {kind: rows, source: c, target: c}
+      lenient: {kind: rows, source: c, target: c, key: id}
       strict: {kind: rows, source: a, target: b, key: id, trim: false, tolerance: {amount: 0}}
       broken: {kind: rows, source: a, target: gone}
       sums: {kind: totals, source: a, target: b, group_by: name, key: id, metrics: {net: {source: sum(amount), detail: true}}}

@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from typing import NoReturn
 
 from tieout import __version__
-from tieout.cli import diff, hub, project
+from tieout.cli import diff, hub, loads, project
 
 _COMMANDS = (
     ("diff", "compare two tables, schemas or folders row by row", diff.declare),
@@ -16,6 +16,8 @@ _COMMANDS = (
         "check a project file and its columns, without comparing",
         project.declare_validate,
     ),
+    ("load", "load facts and dimensions into a warehouse", loads.declare_load),
+    ("flow", "record and balance the row counts of a job", loads.declare_flow),
     ("discrepancies", "list, follow, accept and resolve discrepancies", hub.declare_discrepancies),
     ("tickets", "list, assign and comment on tickets", hub.declare_tickets),
     ("hub", "list the runs in the hub, or verify or prune it", hub.declare_hub),

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tieout.history import Hub
 
 _LISTED = 50
-_Answer = tuple[Any, str]
+Answer = tuple[Any, str]
 """As data, and in words."""
 
 
@@ -68,9 +68,9 @@ def _declare_notes(add: Callable[..., object]) -> None:
 
 
 def _declare(
-    command: ArgumentParser, actions: tuple[str, ...], work: "Callable[[Hub, Namespace], _Answer]"
+    command: ArgumentParser, actions: tuple[str, ...], work: "Callable[[Hub, Namespace], Answer]"
 ) -> None:
-    command.set_defaults(command=lambda given: _answer(given, work), by=None)
+    command.set_defaults(command=lambda given: answer(given, work), by=None)
     command.add_argument("action", nargs="?", choices=actions, default=actions[0])
     project.declare_file(command)
     command.add_argument(
@@ -80,12 +80,16 @@ def _declare(
     session.declare_debug(command)
 
 
-def _answer(given: Namespace, work: "Callable[[Hub, Namespace], _Answer]") -> int:
+def answer(
+    given: Namespace, work: "Callable[[Hub, Namespace], Answer]", *, create: bool = False
+) -> int:
     from tieout.history import Hub
     from tieout.reports import listings
 
     try:
-        with Hub(given.hub, project=given.file, user=given.by) as hub:
+        with Hub(
+            given.hub, project=given.file or "tieout.yaml", user=given.by, create=create
+        ) as hub:
             data, said = work(hub, given)
     except Exception as error:
         message = session.complain(error, given.debug)
@@ -102,7 +106,7 @@ def _needed(given: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(given, name) for name in names}
 
 
-def _discrepancies(hub: "Hub", given: Namespace) -> _Answer:
+def _discrepancies(hub: "Hub", given: Namespace) -> Answer:
     from tieout.reports import listings
 
     which = {
@@ -128,7 +132,7 @@ def _discrepancies(hub: "Hub", given: Namespace) -> _Answer:
     )
 
 
-def _changed(hub: "Hub", given: Namespace, ids: list[int], which: dict[str, Any]) -> _Answer:
+def _changed(hub: "Hub", given: Namespace, ids: list[int], which: dict[str, Any]) -> Answer:
     from tieout.hub.tickets import discrepancies
 
     needed = _needed(given, "reason", *["until"] * (given.action == "accept"))
@@ -137,7 +141,7 @@ def _changed(hub: "Hub", given: Namespace, ids: list[int], which: dict[str, Any]
     return {"changed": count}, f"{done[given.action]} {discrepancies(count)}."
 
 
-def _tickets(hub: "Hub", given: Namespace) -> _Answer:
+def _tickets(hub: "Hub", given: Namespace) -> Answer:
     from tieout.reports import listings
 
     if given.action == "list":
@@ -160,7 +164,7 @@ def _tickets(hub: "Hub", given: Namespace) -> _Answer:
     return _noted(hub, _some(given), given)
 
 
-def _noted(hub: "Hub", numbers: list[int], given: Namespace) -> _Answer:
+def _noted(hub: "Hub", numbers: list[int], given: Namespace) -> Answer:
     _needed(given, *{"assign": ["to"], "comment": ["text"]}.get(given.action, []))
     more = ("state", "root_cause", "step") if "step" in given else ()
     hub.update(
@@ -181,11 +185,11 @@ def _some(given: Namespace) -> list[int]:
     return list(given.ids)
 
 
-def _wrote(path: Path, count: int) -> _Answer:
+def _wrote(path: Path, count: int) -> Answer:
     return {"total": count, "file": str(path)}, f"Wrote {counted(count, 'row')} to {path}."
 
 
-def _hub(hub: "Hub", given: Namespace) -> _Answer:
+def _hub(hub: "Hub", given: Namespace) -> Answer:
     from tieout.reports import listings
 
     if given.action == "check":

@@ -16,7 +16,7 @@ def declare_run(command: ArgumentParser) -> None:
     command.set_defaults(command=_run)
     command.add_argument("checks", metavar="CHECK", nargs="*", help="by default all of them")
     declare_file(command)
-    _declare_parameters(command)
+    declare_parameters(command)
     command.add_argument(
         "--jobs", "-j", metavar="N", type=int, default=1, help="run this many checks side by side"
     )
@@ -35,7 +35,7 @@ def declare_run(command: ArgumentParser) -> None:
 def declare_validate(command: ArgumentParser) -> None:
     command.set_defaults(command=_validate)
     declare_file(command)
-    _declare_parameters(command)
+    declare_parameters(command)
     session.declare_debug(command)
 
 
@@ -65,7 +65,7 @@ def declare_file(command: ArgumentParser) -> None:
     )
 
 
-def _declare_parameters(command: ArgumentParser) -> None:
+def declare_parameters(command: ArgumentParser) -> None:
     command.add_argument(
         "--param",
         "-p",
@@ -77,7 +77,7 @@ def _declare_parameters(command: ArgumentParser) -> None:
     command.add_argument("--as-of", metavar="DATE", help="the date of the run; by default today")
 
 
-def _parameters(given: Namespace) -> dict[str, object]:
+def parameters(given: Namespace) -> dict[str, object]:
     for text in (each for each in given.param if "=" not in each):
         raise TieoutError(f"--param takes a name, = and a value, not '{text}'.")
     return dict(text.split("=", 1) for text in given.param)
@@ -94,7 +94,7 @@ def _run(given: Namespace) -> int:
             workspace,
             project,
             given.checks,
-            params=_parameters(given),
+            params=parameters(given),
             as_of=given.as_of,
             jobs=given.jobs,
             staged=given.staged,
@@ -111,10 +111,12 @@ def _validate(given: Namespace) -> int:
         from tieout.runner.run import validate
 
         project = load(given.file)
-        validate(workspace, project, _parameters(given), given.as_of)
+        validate(workspace, project, parameters(given), given.as_of)
         return (
             f"{given.file} is valid: {counted(len(project.datasets), 'dataset')} and "
-            f"{counted(len(project.checks), 'check')}."
+            f"{counted(len(project.checks), 'check')}"
+            + f", and {counted(len(project.loads), 'load')}" * bool(project.loads)
+            + "."
         )
 
     return session.say(given, work)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tieout.runner.workspace import Workspace
 
 
-def declare(command: ArgumentParser) -> None:
+def declare(command: ArgumentParser, *, engines: bool = True) -> None:
     group = command.add_argument_group("output and resources")
     add = group.add_argument
     add(
@@ -31,7 +31,8 @@ def declare(command: ArgumentParser) -> None:
     )
     add("--json", action="store_true", help="print the result as JSON, and nothing else")
     add("--memory", metavar="SIZE", help="use the disk past this much memory, such as 1GB")
-    add("--engine", choices=["duckdb"], help="what runs the SQL")
+    if engines:
+        add("--engine", choices=["duckdb"], help="what runs the SQL")
     add("--show-sql", action="store_true", help="print each statement on standard error")
     declare_debug(group)
 

@@ -29,17 +29,20 @@ class Database(Connection):
     default_schema = "main"
 
     def _connect(self) -> None:
-        path = file_of(self.spec.url)
-        self._name = (
-            "db" if path.stem.lower() in ("main", "temp", "system", "memory") else path.stem
-        )
+        self._attach(file_of(self.spec.url), is_read_only=True)
+
+    def _attach(self, path: Path | None, *, is_read_only: bool) -> None:
+        """With no path, an empty database."""
+        is_named = path and path.stem.lower() not in ("main", "temp", "system", "memory")
+        self._name = path.stem if path and is_named else "db"
         self._link = duckdb.connect(
             config={"autoinstall_known_extensions": False, "python_enable_replacements": False}
         )
         self._link.execute(
             "SET TimeZone = 'UTC'; SET enable_progress_bar = false; "
-            f"ATTACH {self.literal(str(path))} AS {self.quoted(self._name)} "
-            f"(TYPE duckdb, READ_ONLY); USE {self.quoted(self._name)}"
+            f"ATTACH {self.literal(str(path or ':memory:'))} AS {self.quoted(self._name)} "
+            f"(TYPE duckdb{', READ_ONLY' * bool(path and is_read_only)}); USE "
+            f"{self.quoted(self._name)}"
         )
 
     def _close(self) -> None:

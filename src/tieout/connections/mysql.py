@@ -82,12 +82,15 @@ class Database(Checksumming):
             super().computed(name, f"CONCAT({sql}, '+00')" if is_instant else sql, of), exact=sql
         )
 
-    def _connect(self) -> None:
+    def _log_in(self) -> None:
         self._link = connect(self.spec)
         [(self.default_schema, version, self._id)] = self._rows(
             "SELECT database(), version(), connection_id()"
         )
         self._is_mariadb = "mariadb" in version.lower()
+
+    def _connect(self) -> None:
+        self._log_in()
         seconds = int(self.spec.timeout.total_seconds()) + 5
         self._rows(
             f"SET max_statement_time = {seconds}"
@@ -97,7 +100,7 @@ class Database(Checksumming):
         self._rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         self._rows("START TRANSACTION WITH CONSISTENT SNAPSHOT")
 
-    def _rows(self, statement: str, values: dict[str, Any] | None = None) -> list[Any]:
+    def _rows(self, statement: str, values: Any = None) -> list[Any]:
         with self._link.cursor() as cursor:
             cursor.execute(statement, values)
             return list(cursor.fetchall())

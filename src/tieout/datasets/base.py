@@ -1,8 +1,10 @@
 """What readers are given and what they give."""
 
+import hashlib
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -11,7 +13,7 @@ from tieout.connections.pool import Pool
 from tieout.engines.base import Engine, Relation, Scan, TextScan, cell
 from tieout.errors import TieoutError
 from tieout.result import Input, Provenance
-from tieout.sql import cast, select, table
+from tieout.sql import cast, count_rows, select, table
 from tieout.values.types import ColumnType, Kind
 
 if TYPE_CHECKING:
@@ -33,6 +35,8 @@ class Context:
     careful: bool = False
     """Trust no file's start to speak for the rest of it."""
     connections: Pool = field(default_factory=Pool)
+    numbered: bool = False
+    """Add a column that counts the rows of a file."""
     glance: bool = False
     """Only the columns are wanted, so a database or a lake need give no rows."""
 
@@ -67,6 +71,8 @@ class Part:
     """Records name only the fields that they have, so another file may have others."""
     footer: tuple[str, ...] = ()
     titles: tuple[str, ...] = ()
+    lines: Callable[[], Iterator[int]] | None = None
+    """On which line of the file each row begins."""
 
 
 @dataclass(frozen=True)
@@ -82,11 +88,22 @@ class Stamp:
         status = os.stat(path)
         return cls(path, status.st_size, status.st_mtime_ns)
 
+    def checksum(self) -> str:
+        return _checksum(self)
+
     def confirm(self) -> None:
         if not self.path.exists() or Stamp.of(self.path) != self:
             raise TieoutError(
                 f"{self.path} changed while it was read. Run again once it is complete."
             )
+
+
+@lru_cache(maxsize=256)
+def _checksum(stamp: Stamp) -> str:
+    with stamp.path.open("rb") as stream:
+        found = hashlib.file_digest(stream, "sha256").hexdigest()
+    stamp.confirm()
+    return found
 
 
 @dataclass(frozen=True)
@@ -105,6 +122,9 @@ class Remote(Protocol):
 
     def expect(self, positions: Collection[int]) -> None:
         """Some check will need these columns, so any fetch should bring them."""
+
+    def count(self) -> int | None:
+        """The rows, if they can be counted where they are."""
 
     def fetch(self, dataset: "Dataset", positions: Collection[int]) -> "Dataset":
         """With these columns at least. Any other may be NULL."""
@@ -136,6 +156,14 @@ class Dataset:
     weight: int | None = None
     """Where each row stands for several, the column that says how many."""
     provenance: Provenance = field(default_factory=Provenance)
+    row_number: int | None = None
+    """The column that says which row of its file each is."""
+
+    def count(self, engine: Engine) -> int:
+        counted = self.remote.count() if self.remote else None
+        if counted is None:
+            [(counted,)] = engine.rows(select([count_rows()], self.fetched([0]).relation.source))
+        return int(counted)
 
     def fetched(self, positions: Collection[int] | None = None) -> "Dataset":
         if self.remote is None:

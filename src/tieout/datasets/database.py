@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from tieout.connections.address import name_parts
-from tieout.connections.base import BLOB_MARK, Column, Connection, Extract
+from tieout.connections.base import ANY_NUMBER, BLOB_MARK, Column, Connection, Extract
 from tieout.datasets import files
 from tieout.datasets.base import Context, Dataset, Verbatim, column_names, spread, unfetched
 from tieout.engines.base import MAX_RECORD_BYTES, Engine, ParquetScan, Relation, TextScan, cell
@@ -35,6 +35,17 @@ def open_table(
     spec: TableSpec, parameters: Mapping[str, str], engine: Engine, context: Context
 ) -> Dataset:
     connection, name = context.connections.get(spec.connection, spec.table)
+    return table_in(connection, replace(spec, table=name), parameters, engine, context)
+
+
+def table_in(
+    connection: Connection,
+    spec: TableSpec,
+    parameters: Mapping[str, str],
+    engine: Engine,
+    context: Context,
+) -> Dataset:
+    name = spec.table
     table = connection.find(name) if name else None
     if table is not None:
         source, query = connection.qualified(table), None
@@ -92,6 +103,10 @@ class Table:
         """FROM and WHERE."""
         every = [*filter(None, [self._condition]), *conditions, *["1 = 0"] * self._context.glance]
         return f"FROM {self._source}" + f" WHERE {' AND '.join(every)}" * bool(every)
+
+    def count(self) -> int:
+        counted = self.extract([Column("n", ANY_NUMBER, "count(*)")], self.rest())
+        return int(self._engine.rows(select(None, attach(counted, self._engine).source))[0][0])
 
     def expect(self, positions: Collection[int]) -> None:
         self._expected |= set(positions)

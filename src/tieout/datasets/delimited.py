@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -51,6 +52,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
         has_header=start.has_header,
         titles=tuple(titles),
         footer=footer,
+        lines=lambda: (line for line, row in _rows(file, path, start) if not _is_empty(row, width)),
     )
     if context.careful or not _is_regular(start, lines[start.lines_before], width):
         scan, empty_lines, more = _regular_copy(file, path, start, width, context)
@@ -139,16 +141,12 @@ def _regular_copy(
     target = context.scratch()
     empty = short = first_short = 0
     with (
-        path.open(encoding="utf-8", errors="surrogateescape", newline="") as stream,
         target.open("w", encoding="utf-8", errors="surrogateescape", newline="") as copy,
     ):
         write = csv.writer(copy, lineterminator="\r\n").writerow
         write(range(width))
-        rows = _numbered_rows(file, stream, start.dialect, start.lines_before + 1)
-        if start.has_header:
-            next(rows)
-        for line, row in rows:
-            if not any(row) or (len(row) == 1 < width and row[0].strip(" \t\x1a") == ""):
+        for line, row in _rows(file, path, start):
+            if _is_empty(row, width):
                 empty += 1
                 continue
             if len(row) < width:
@@ -169,6 +167,16 @@ def _regular_copy(
             f"{first_short:,}."
         )
     return TextScan((target,), width, has_header=True), empty, notices
+
+
+def _is_empty(row: list[str], width: int) -> bool:
+    return not any(row) or (len(row) == 1 < width and row[0].strip(" \t\x1a") == "")
+
+
+def _rows(file: File, path: Path, start: Start) -> Iterator[tuple[int, list[str]]]:
+    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as stream:
+        rows = _numbered_rows(file, stream, start.dialect, start.lines_before + 1)
+        yield from islice(rows, start.has_header, None)
 
 
 def _numbered_rows(

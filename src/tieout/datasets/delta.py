@@ -77,6 +77,9 @@ class _Version:
         self._expected: set[int] = set()
         self._fetched: tuple[list[int], Path] | None = None
 
+    def count(self) -> None:
+        return None
+
     def expect(self, positions: Collection[int]) -> None:
         self._expected |= set(positions)
 

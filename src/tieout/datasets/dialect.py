@@ -78,6 +78,18 @@ def find(lines: Sequence[str], spec: FileSpec, named: frozenset[str]) -> Start:
     sample = "".join(lines[:_ROWS_TO_JUDGE_BY])
     starts = [start_with(each) for each in SEPARATORS if each in sample]
     tables = [start for start in starts if start.rows and len(start.rows[0]) > 1]
+    # Decimal commas can make even rows under what then looks like a title, and is the header.
+    fair = [
+        each.lines_before
+        for each in tables
+        if each.dialect.delimiter != "," and _evenness(each)[0] > 0.5
+    ]
+    tables = [
+        each
+        for each in tables
+        if each.dialect.delimiter != ","
+        or each.lines_before <= min(fair, default=each.lines_before)
+    ]
     return max(tables, key=_evenness) if tables else start_with(NO_SEPARATOR)
 
 

@@ -8,13 +8,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tieout.connections.base import BIGINT
 from tieout.datasets import locate, parquet, stores
 from tieout.datasets.base import Context, Dataset, File, Part, Stamp, Verbatim
 from tieout.datasets.empty_lines import EmptyLines
 from tieout.engines.base import Engine, Relation, TextScan, cell
 from tieout.errors import TieoutError, counted, listed, suggestion
 from tieout.spec.files import FileSpec
-from tieout.sql import Sql, case, cast, coalesce, not_null, one_of, select, union_all
+from tieout.sql import Sql, call, case, cast, coalesce, not_null, one_of, select, union_all
 from tieout.values.types import UNTYPED, ColumnType, Kind
 
 if TYPE_CHECKING:
@@ -66,12 +67,14 @@ def open_files(
         names = dataset.relation.names
         for name in {*spec.decimal, *spec.date_order} - {"*", *names}:
             raise TieoutError(f"{label} has no column '{name}'. {suggestion(name, names)}")
+        relation = _with_nulls(dataset.relation, spec.nulls, engine)
         return replace(
             dataset,
-            relation=_with_nulls(dataset.relation, spec.nulls, engine),
+            relation=_numbered(relation, engine) if context.numbered else relation,
+            row_number=len(names) if context.numbered else None,
             reading=dataset.reading + (f", {len(files):,} files" if len(files) > 1 else ""),
             stamps=stamps,
-            records=None if spec.nulls else dataset.records,
+            records=None if spec.nulls or context.numbered else dataset.records,
             decimal=spec.decimal,
             date_order=spec.date_order,
             read_carefully=partial(opened, replace(context, careful=True))
@@ -209,6 +212,12 @@ def _with_nulls(relation: Relation, words: Sequence[str], engine: Engine) -> Rel
         for n, each in enumerate(relation.types)
     }
     return replace(relation, source=engine.view(select(columns, relation.source)))
+
+
+def _numbered(relation: Relation, engine: Engine) -> Relation:
+    cells = [*map(cell, range(len(relation.names))), call("row_id")]
+    rows = engine.view(select({f"c{n}": each for n, each in enumerate(cells)}, relation.source))
+    return Relation(rows, (*relation.names, "tieout row"), (*relation.types, BIGINT))
 
 
 def is_worth_cutting(scan: TextScan) -> bool:

@@ -1,6 +1,7 @@
 """Text in which each column has its stated place on the line."""
 
 import csv
+from array import array
 from collections import deque
 from dataclasses import replace
 from itertools import islice
@@ -25,7 +26,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
     target, held_back = context.scratch(), deque[tuple[int, str]]()
     empty_lines, short_lines, lines_with_more = 0, [0, 0], [0, 0]
     last_start = max(place.start for place in places)
-    may_be_header = spec.header is not False
+    may_be_header, numbers = spec.header is not False, array("q")
     with (
         path.open(encoding="utf-8") as stream,
         target.open("w", encoding="utf-8", newline="") as copy,
@@ -56,6 +57,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
                 if applies:
                     tally[:] = tally[0] + 1, tally[1] or number
             write([cell or None for cell in cells])
+            numbers.append(number)
     notices = heading.skipped_notices(file.label, len(titles), len(held_back), has_header=True)
     for (count, first), what in (
         (short_lines, "padded {} with NULL"),
@@ -73,6 +75,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
         empty_lines=empty_lines,
         titles=tuple(titles),
         footer=tuple(line for _, line in held_back),
+        lines=lambda: iter(numbers),
     )
 
 

@@ -67,7 +67,8 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
     top = [[text or "" for text in _texts(row)] for row in rows[skipped : skipped + 200]]
     found = heading.find(top, spec, context.named)
     start = skipped + found.start
-    table = [row for row in rows[start:] if any(row) or 0 in row]
+    numbers = [n for n, row in enumerate(rows[start:], start + 1) if any(row) or 0 in row]
+    table = [rows[n - 1] for n in numbers]
     empty_rows = len(rows[start:]) - len(table)
     table, footer = (
         table[: max(len(table) - spec.footer, 0)],
@@ -102,6 +103,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
         empty_rows,
         titles=tuple(map(_line, rows[:start])),
         footer=tuple(map(_line, footer)),
+        lines=lambda: iter(numbers[found.has_header :]),
     )
 
 

@@ -118,5 +118,5 @@ class Engine(Protocol):
     def spelt(self, query: Sql) -> str:
         """In the engine's own SQL."""
 
-    def write(self, query: Sql, path: Path, file_format: str) -> None:
-        """`file_format` is csv or parquet."""
+    def write(self, query: Sql, path: Path, file_format: str) -> int:
+        """`file_format` is csv or parquet. Gives the count of rows."""

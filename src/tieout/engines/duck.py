@@ -122,10 +122,10 @@ class DuckEngine:
     def spelt(self, query: Sql) -> str:
         return render(query)
 
-    def write(self, query: Sql, path: Path, file_format: str) -> None:
+    def write(self, query: Sql, path: Path, file_format: str) -> int:
         to = duck_scans.quoted(str(path.absolute()))
         options = f"FORMAT {file_format}, USE_TMP_FILE false, PRESERVE_ORDER true"
-        self._fetch(f"COPY ({render(query)}) TO {to} ({options})")
+        return int(self._fetch(f"COPY ({render(query)}) TO {to} ({options})")[0][0])
 
     @property
     def _cursor(self) -> duckdb.DuckDBPyConnection:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from tieout.errors import TieoutError, listed
 from tieout.hub import tables
+from tieout.spec.formulas import DEFAULT_FORMULAS
 
 if TYPE_CHECKING:
     from alembic.operations import Operations
@@ -46,6 +47,7 @@ def bring_up_to_date(link: sa.Connection, label: str) -> None:
             )
         tables.metadata.create_all(link, checkfirst=False)
         link.execute(tables.about.insert().values(version=current_version(), last_discrepancy_id=0))
+        link.execute(tables.constant.insert().values(list(DEFAULT_FORMULAS.items())))
     else:
         from alembic.migration import MigrationContext
         from alembic.operations import Operations

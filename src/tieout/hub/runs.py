@@ -1,6 +1,5 @@
 """A run in the hub: begun before its check, so that a kill shows, and finished all at once."""
 
-import hashlib
 import json
 import re
 import secrets
@@ -8,7 +7,6 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, date, datetime
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +26,10 @@ from tieout.hub.versions import Stamp, item
 from tieout.result import CheckResult, Input, Status
 from tieout.spec.hub import HubSpec
 
+Also = Callable[[sa.Connection, int], None]
+"""Writes more in the transaction of a run, given its number."""
+_REJECTS_KEPT = 200
+
 
 @dataclass(frozen=True)
 class Started:
@@ -45,7 +47,6 @@ class Recorder:
         self.store, self._spec, self._key_file = store, spec, key_file
         self._who, self._redact = who, redact
         self._process, self._lifetime = secrets.randbits(62), ExitStack()
-        self._checksum = cache(_checksum)
         mark_interrupted(store)
         self._lifetime.enter_context(store.alive(self._process))
 
@@ -85,6 +86,7 @@ class Recorder:
         started: Started,
         result: CheckResult,
         engine: Engine,
+        also: Also,
         *,
         owner: str | None = None,
         is_snapshot: bool = False,
@@ -116,7 +118,7 @@ class Recorder:
                     owner or next((each.provenance.owner for each in result.inputs[-1:]), None),
                     source_keys,
                     is_snapshot,
-                    all(each.rows for each in result.inputs),
+                    result.variance is not None or all(each.rows for each in result.inputs),
                 )
                 recorded = recording.record(run, items, is_superseded=is_superseded)
                 result = _with_history(result, evidence, recorded, is_superseded=is_superseded)
@@ -133,6 +135,7 @@ class Recorder:
                     webhook.announce(
                         link, started.run_id, started.parameters, started.as_of, result
                     )
+            also(link, started.run_id)
             link.execute(
                 t.run.update()
                 .filter_by(run_id=started.run_id)
@@ -163,7 +166,7 @@ class Recorder:
             "version": about.version,
         }
         if read.files:
-            sums = [self._checksum(*each) for each in read.files]
+            sums = [FileStamp(*each).checksum() for each in read.files]
             values |= {
                 "file_name": read.label,
                 "file_time": datetime.fromtimestamp(max(each[2] for each in read.files) / 1e9, UTC),
@@ -175,13 +178,6 @@ class Recorder:
         is_fixed = read.files or about.version
         identity = repr([values, None if is_fixed else moment])
         return {"digest": dimensions.digest(identity)}, values | {"extracted_at": moment}
-
-
-def _checksum(path: Path, size: int, modified_ns: int) -> str:
-    with path.open("rb") as stream:
-        found = hashlib.file_digest(stream, "sha256").hexdigest()
-    FileStamp(path, size, modified_ns).confirm()
-    return found
 
 
 def _unhidden(text: Any) -> Any:
@@ -226,13 +222,18 @@ def _with_history(
 ) -> CheckResult:
     status, notices = result.status, list(result.notices)
     is_covered = not recorded.unaccepted or evidence.allows(recorded.unaccepted)
-    if recorded.counts["accepted"] and is_covered and not recorded.has_unaccepted_flaw:
+    if (
+        evidence.can_be_accepted
+        and recorded.counts["accepted"]
+        and is_covered
+        and not recorded.has_unaccepted_flaw
+    ):
         status = Status.WARNING
     if is_superseded:
         notices.append(
             "A later run of this check finished first, so this one changed no discrepancy."
         )
-    elif unseen := recorded.counts["unseen"]:
+    elif (unseen := recorded.counts["unseen"]) and evidence.items:
         notices.append(
             f"This run says nothing of {discrepancies(unseen)} from earlier, which "
             f"{'stays' if unseen == 1 else 'stay'} open. If a key that neither side has is gone "
@@ -252,7 +253,11 @@ def _without_numbering(statement: str) -> str:
 
 
 def _report(result: CheckResult, source_keys: list[int]) -> dict[str, Any]:
+    rejects = result.tables["rejects"].cells(_REJECTS_KEPT) if "rejects" in result.tables else ()
     return {
+        **result.more,
+        "variance": result.variance,
+        "rejects": [[cell.text and cell.text[:2000] for cell in row] for row in rejects],
         "key": result.key,
         "columns": dict(result.columns),
         "rules": dict(result.rules),

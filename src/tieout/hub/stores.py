@@ -26,6 +26,10 @@ WAIT_SECONDS = 600
 _WRITE_LOCK = 0x7469656F7574
 
 
+class NoHub(TieoutError):
+    pass
+
+
 class Store(ABC):
     """One writer at a time. Readers never wait, and see only what is committed."""
 
@@ -248,4 +252,4 @@ def _store_at(location: str, *, create: bool) -> Store:
 
 
 def _no_hub(label: str) -> TieoutError:
-    return TieoutError(f"There is no hub at {label} yet. `tieout run` makes it.")
+    return NoHub(f"There is no hub at {label} yet. `tieout run` makes it.")

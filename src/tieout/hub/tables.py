@@ -235,3 +235,31 @@ outbox = _table(
     claimed_until=Moment,
     last_error=Text,
 )
+
+constant = _table("constant", None, sa.PrimaryKeyConstraint("name"), name=Text, value=Text)
+
+flow = _table(
+    "flow",
+    None,
+    sa.PrimaryKeyConstraint("job", "run", "label"),
+    job=Text,
+    run=Text,
+    label=Text,
+    value=Amount,
+    recorded_at=Moment,
+)
+
+load = _table(
+    "loads",
+    None,
+    sa.PrimaryKeyConstraint("table_name", "load_id"),
+    table_name=Text,
+    load_id=Text,
+    load_name=Text,
+    file_name=Text,
+    checksum=Text,
+    loaded_at=Moment,
+    is_committed=Boolean,
+    run_id=ID,
+    **dict.fromkeys(("source", "inserted", "updated", "deleted", "rejected"), ID),
+)

@@ -1,7 +1,7 @@
 """Verifies a hub, and keeps it from growing without end."""
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 import sqlalchemy as sa
@@ -97,6 +97,9 @@ def prune(store: Store, before: date) -> dict[str, int]:
         link.execute(t.fact_discrepancy.delete().where(facts))
         removed["versions"] = link.execute(t.dim_discrepancy.delete().where(is_over)).rowcount
 
+        link.execute(
+            t.flow.delete().where(t.flow.c.recorded_at < datetime.combine(before, time(), UTC))
+        )
         kept = t.run.alias("kept").c
         is_latest = kept.run_id.in_(sa.select(t.series.c.latest_run_id))
         is_needed = sa.or_(kept.as_of >= before, kept.status == RUNNING, is_latest)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tieout.errors import suggestion
 from tieout.project import document as documents
@@ -15,8 +15,10 @@ from tieout.spec.checks import CheckSpec, IfPresent, RowsSpec
 from tieout.spec.connections import ConnectionSpec, TableSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.files import FileSpec
+from tieout.spec.flows import FlowSpec
 from tieout.spec.groups import GroupsSpec
 from tieout.spec.hub import HubSpec
+from tieout.spec.loads import LoadSpec
 from tieout.spec.schemas import BY_COLUMN, SchemaSpec, inheriting
 from tieout.spec.totals import TotalsSpec
 
@@ -25,8 +27,10 @@ KINDS: dict[str, type[CheckSpec]] = {
     "totals": TotalsSpec,
     "groups": GroupsSpec,
     "schema": SchemaSpec,
+    "flow": FlowSpec,
 }
-SECTIONS = ("hub", "params", "defaults", "connections", "datasets", "checks")
+SECTIONS = ("hub", "params", "defaults", "connections", "datasets", "checks", "loads")
+_Spec = TypeVar("_Spec", bound=CheckSpec)
 _OF_READING = ("as_", "timezone", "date_order", "decimal")
 
 
@@ -38,6 +42,7 @@ class ProjectSpec:
     connections: Mapping[str, ConnectionSpec]
     datasets: Mapping[str, DatasetSpec]
     checks: Mapping[str, CheckSpec]
+    loads: Mapping[str, LoadSpec]
     reading_defaults: CheckSpec
     """The defaults as they bear on a dataset's own expressions."""
 
@@ -96,6 +101,10 @@ def load(path: Path) -> ProjectSpec:
         name: _check(data, defaults, ("checks", name), document)
         for name, data in sections["checks"].items()
     }
+    loads = {
+        name: _load(data, defaults, ("loads", name), document)
+        for name, data in sections["loads"].items()
+    }
     project = ProjectSpec(
         document,
         hub_of(document),
@@ -103,6 +112,7 @@ def load(path: Path) -> ProjectSpec:
         connections,
         {name: each or DatasetSpec() for name, each in datasets.items()},
         {name: each for name, each in checks.items() if each},
+        {name: each for name, each in loads.items() if each},
         CheckSpec(**{name: defaults[name] for name in _OF_READING if name in defaults}),
     )
     _check_references(project)
@@ -120,7 +130,7 @@ def _sections(document: Document) -> dict[str, dict[str, Any]]:
         section = given.get(name) or {}
         if not isinstance(section, dict):
             document.add_mistake((name,), "expected names, each with its settings")
-        elif not section and name == "checks":
+        elif not section and name == "checks" and not given.get("loads"):
             document.add_mistake((name,), "give at least one")
         sections[name] = section if isinstance(section, dict) else {}
     return sections
@@ -163,12 +173,32 @@ def _check(
         given.setdefault("key", list(defaults["key"]))
     if (check := build(model, given, place, document)) is None:
         return None
+    return _with_defaults(check, given, "key" in data, defaults)
+
+
+def _load(
+    data: object, defaults: Mapping[str, Any], place: tuple[str, ...], document: Document
+) -> LoadSpec | None:
+    """Defaults that loosen a comparison would change what a load writes, and do not apply."""
+    if (load := build(LoadSpec, data, place, document)) is None or not isinstance(data, dict):
+        return None
+    suited = {
+        name: defaults[name]
+        for name in (*_OF_READING, "mask", "owner", "every")
+        if name in defaults
+    }
+    return _with_defaults(load, data, True, suited)
+
+
+def _with_defaults(
+    check: _Spec, given: Mapping[str, Any], has_key: bool, defaults: Mapping[str, Any]
+) -> _Spec:
     changes: dict[str, Any] = {}
     for name, default in defaults.items():
         if (
-            name.rstrip("_") not in settings_of(model)
+            name.rstrip("_") not in settings_of(type(check))
             or name == "key"
-            or (name == "no_key" and "key" in data)
+            or (name == "no_key" and has_key)
         ):
             continue
         if name in BY_COLUMN:
@@ -203,6 +233,26 @@ def _check_references(project: ProjectSpec) -> None:
                 ("checks", name, *where.split("/", 1)),
                 not dataset or dataset in project.datasets,
             )
+    for name, load in project.loads.items():
+        require(load.from_, ("loads", name, "from"), load.from_ in project.datasets)
+        if load.connection not in project.connections:
+            advice = suggestion(load.connection, project.connections)
+            document.add_mistake(
+                ("loads", name, "connection"),
+                f"there is no connection '{load.connection}'. {advice}",
+            )
+        if name in project.checks:
+            document.add_mistake(
+                ("loads", name), "a check has this name, and the hub would mix them up"
+            )
+    for name, check in project.checks.items():
+        for label, figure in check.counts.items() if isinstance(check, FlowSpec) else ():
+            if figure.connection and figure.connection not in project.connections:
+                advice = suggestion(figure.connection, project.connections)
+                document.add_mistake(
+                    ("checks", name, "counts", label),
+                    f"there is no connection '{figure.connection}'. {advice}",
+                )
     for name, spec in project.datasets.items():
         for needed, setting in spec.needs.items():
             require(needed, ("datasets", name, setting), project.dataset_called(needed) is not None)

@@ -10,6 +10,7 @@ from tieout.spec.connections import ConnectionSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.fields import Model
 from tieout.spec.hub import HubSpec
+from tieout.spec.loads import LoadSpec
 
 
 def json_schema() -> dict[str, Any]:
@@ -17,6 +18,7 @@ def json_schema() -> dict[str, Any]:
         "hub": HubSpec,
         "connection": ConnectionSpec,
         "dataset": DatasetSpec,
+        "load": LoadSpec,
         **KINDS,
     }
     references, schema = TypeAdapter.json_schemas(
@@ -45,7 +47,7 @@ def json_schema() -> dict[str, Any]:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Tieout project",
         **each_is(False),
-        "required": ["checks"],
+        "anyOf": [{"required": ["checks"]}, {"required": ["loads"]}],
         "patternProperties": {"^x-": {}},
         "properties": {
             "hub": {"anyOf": [{"type": "string"}, references["hub", "validation"]]},
@@ -58,6 +60,7 @@ def json_schema() -> dict[str, Any]:
                 {"anyOf": [{"type": "string"}, references["dataset", "validation"]]}
             ),
             "checks": each_is({"oneOf": [references[kind, "validation"] for kind in KINDS]}),
+            "loads": each_is(references["load", "validation"]),
         },
         "$defs": definitions,
     }

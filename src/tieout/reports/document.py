@@ -92,6 +92,9 @@ def _check(result: CheckResult) -> dict[str, Any]:
         "notices": list(result.notices),
         "inputs": [each.as_dict() for each in result.inputs],
     }
+    document |= result.more
+    if result.variance is not None:
+        document["variance"] = result.variance
     if result.hub:
         document["hub"] = dict(result.hub)
     if result.rules:

@@ -108,7 +108,7 @@ def spelt(entry: Entry) -> str:
 
 
 def _table_of(result: CheckResult, count: str) -> str | None:
-    name = next(iter(result.tables), "") if count in ("total", "invalid") else count
+    name = next(iter(result.tables), "") if count in ("total", "invalid", "rejected") else count
     return name if name in result.tables and result.tables[name].count else None
 
 

@@ -55,7 +55,9 @@ def _overview(results: Sequence[CheckResult]) -> RenderableType:
     passed = sum(each.ok for each in results)
     grid.title_justify, grid.title_style = "left", ""
     grid.title = Text.assemble(
-        _status(worst(results)), f"  {passed} of {counted(len(results), 'check')} passed.\n"
+        _status(worst(results)),
+        f"  {passed} of {counted(len(results), 'load' if results[0].kind == 'load' else 'check')} "
+        "passed.\n",
     )
     return grid
 
@@ -66,7 +68,7 @@ def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
     yield Text.assemble(_status(result.status), "  ", (name + summary, "bold"))
     if news := words.news(result):
         yield _indented(Text.assemble(("Hub  ", "dim"), f"{news}."), above=1)
-    if not result.inputs:
+    if not result.inputs and result.variance is None and not result.settings:
         return
     yield _indented(_counts(result), above=1)
     yield _indented(_basis(result), above=1)
@@ -101,7 +103,7 @@ def _counts(result: CheckResult) -> Grid:
             else "green"
             if name == "matched"
             else ""
-            if name in ("total", "pending")
+            if name in ("total", "pending") or (result.variance and name != "rejected")
             else "red"
         )
         grid.add_row(label, Text(f"{count:,}", style), Text(share, "dim"))

@@ -18,6 +18,7 @@ _COUNT_LABELS = {
     "invalid": "Invalid",
     "detail": "Keys that differ",
 }
+_OF_A_LOAD = ("source", "inserted", "updated", "unchanged", "deleted", "rejected")
 _OUTCOMES = ("matched", "mismatched", "source_only", "target_only", "pending")
 # Control characters would act on a terminal, and the others cannot be seen.
 _HIDDEN = re.compile(
@@ -79,6 +80,15 @@ def amount(number: str | None, *, signed: bool = True) -> str:
 
 def counts(result: CheckResult) -> Iterator[tuple[str, str, int, str]]:
     """Each count that leads to records: its name, its label, its size and its share."""
+    if result.kind in ("flow", "load"):
+        for name in (
+            each
+            for each in (result.counts if result.kind == "flow" else _OF_A_LOAD)
+            if each in result.counts
+        ):
+            label = name if result.kind == "flow" else name.replace("source", "read").capitalize()
+            yield name, label, result.counts[name], ""
+        return
     total = result.counts.get("total", sum(result.counts.get(name, 0) for name in _OUTCOMES))
     for name, label in _COUNT_LABELS.items():
         if name in result.counts:

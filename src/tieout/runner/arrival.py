@@ -3,9 +3,10 @@
 import csv
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from functools import reduce
 from pathlib import Path
 
 from sqlglot import exp
@@ -54,7 +55,7 @@ def require_control(
 ) -> None:
     """Holds the rows as they were read against the figures that came with them."""
     dataset = scope.dataset
-    texts = _control_texts(control, dataset, context, locate)
+    texts = control_texts(control.from_, dataset, context, locate)
     places = ({"": control.rows} if control.rows else {}) | dict(control.sum)
     for name, place in places.items():
         what, value, mark = "row count", count_rows(), "."
@@ -65,9 +66,7 @@ def require_control(
             ).value
             mark = scope.cells.rule(at).sides[0].number.decimal if scope.cells.is_spelt(at) else "."
         [(found,)] = engine.rows(select([as_text(value)], dataset.relation.source))
-        stated = Decimal(0)
-        for label, text in texts.items():
-            stated = EXACT.add(stated, _figure(label, text, place, what, mark))
+        stated = stated_figure(texts, place, what, mark)
         if stated != Decimal(found or 0):
             raise TieoutError(
                 f"The {what} of {dataset.label} is not what {' and '.join(list(texts)[:3])} says. "
@@ -76,24 +75,29 @@ def require_control(
             )
 
 
-def _control_texts(
-    control: Control, dataset: Dataset, context: Context, locate: Locate
+def stated_figure(texts: Mapping[str, str], place: _Place, what: str, mark: str = ".") -> Decimal:
+    figures = (_figure(label, text, place, what, mark) for label, text in texts.items())
+    return reduce(EXACT.add, figures, Decimal(0))
+
+
+def control_texts(
+    where: str, dataset: Dataset | None, context: Context, locate: Locate
 ) -> dict[str, str]:
-    paths = [stamp.path for stamp in dataset.stamps]
-    if control.from_ in ("header", "trailer"):
-        lines = [
-            part.titles if control.from_ == "header" else part.footer for part in dataset.parts
-        ]
+    """Each by what it is called. A control file need belong to no dataset."""
+    paths = [stamp.path for stamp in dataset.stamps] if dataset else [Path()]
+    if dataset and where in ("header", "trailer"):
+        lines = [part.titles if where == "header" else part.footer for part in dataset.parts]
         if len(lines) != len(paths) or not all(lines):
             raise TieoutError(
-                f"{dataset.label} has no {control.from_} line. Name a control file under from."
+                f"{dataset.label} has no {where} line. State skip or footer, or name a control "
+                "file under from."
             )
         return {
-            f"the {control.from_} of {path}": "\n".join(each)
+            f"the {where} of {path}": "\n".join(each)
             for path, each in zip(paths, lines, strict=True)
         }
     texts = {}
-    for name in dict.fromkeys(locate(control.from_, path) for path in paths):
+    for name in dict.fromkeys(locate(where, path) for path in paths):
         if not Path(name).is_file():
             raise TieoutError(f"The control file {name} does not exist. Run again once it does.")
         with encoding.as_utf8(File(name, Path(name)), None, context)[0].open(

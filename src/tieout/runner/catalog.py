@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from tieout.datasets.base import Dataset
 from tieout.datasets.files import open_files
 from tieout.datasets.heading import folded
 from tieout.datasets.sources import Source, open_source, resolved
-from tieout.errors import TieoutError, counted
+from tieout.errors import TieoutError, counted, listed
 from tieout.project.load import ProjectSpec
 from tieout.runner import arrival, shaping
 from tieout.runner.guarded import stored
@@ -31,7 +32,7 @@ from tieout.spec.datasets import DatasetSpec
 from tieout.spec.expressions import UserSql
 from tieout.spec.fields import walk
 from tieout.spec.files import FileSpec
-from tieout.sql import count_rows, select
+from tieout.spec.flows import Figure
 from tieout.values.types import Kind
 
 _ROWS_FOR_A_GLANCE = 1_000
@@ -55,6 +56,8 @@ class Catalog:
         parameters: Parameters,
         checks: Sequence[CheckSpec],
         stage: Stage | None,
+        *,
+        keeps_stages: bool = True,
     ) -> None:
         """With no stage it only glances at each dataset: enough to know its columns."""
         self._project, self._workspace, self._parameters, self._stage = (
@@ -72,6 +75,31 @@ class Catalog:
         )
         self._locks = {name: threading.Lock() for name in project.datasets}
         self._opened: dict[str, Dataset | TieoutError] = {}
+        self._keeps_stages = keeps_stages
+        self._narrowed: dict[str, tuple[str, Path, bool]] = {}
+
+    def narrow(self, name: str, location: str, path: Path, *, numbered: bool) -> None:
+        """To one of its files. A query would see the rows' numbers, and so goes without."""
+        specs = self._project.definition_of(self._checks[0])
+        is_queried = any(isinstance(each, DatasetSpec) and each.query for each in specs)
+        self._narrowed[name] = (
+            location,
+            path,
+            numbered and not is_queried and not self._project.datasets[name].stage,
+        )
+
+    def unnamed(self, label: str, spec: DatasetSpec) -> Dataset:
+        return self._open(label, spec)
+
+    def figure(self, figure: Figure, label: str) -> tuple[str, Decimal]:
+        """Where a count is stated, and what it is."""
+        assert figure.from_ and figure.rows
+        dataset = self.get(figure.dataset) if figure.dataset else None
+        locate = partial(
+            self._beside, self._project.datasets.get(figure.dataset or "", DatasetSpec())
+        )
+        texts = arrival.control_texts(figure.from_, dataset, self._workspace.context(), locate)
+        return listed(texts, 3), arrival.stated_figure(texts, figure.rows, label)
 
     def get(self, name: str) -> Dataset:
         name = self._project.dataset_called(name) or name
@@ -164,7 +192,7 @@ class Catalog:
                 [dataset.reading, *[f"where {spec.where}"] * bool(spec.filter), *origin]
             ),
         )
-        if spec.stage and self._stage:
+        if spec.stage and self._stage and self._keeps_stages:
             return self._stage.keep(name, dataset, engine, self._project.document.redacted)
         return dataset
 
@@ -177,7 +205,13 @@ class Catalog:
             skip=1 if place == "header" and spec.skip is None else spec.skip,
             footer=spec.footer or int(place == "trailer"),
         )
-        found, paths = locate.gather(reading, context, latest=spec.pick == "latest")
+        if name in self._narrowed:
+            location, path, numbered = self._narrowed[name]
+            found: FileSpec = replace(reading, file=location)
+            paths: Sequence[Path] = [path]
+            context = replace(context, numbered=numbered)
+        else:
+            found, paths = locate.gather(reading, context, latest=spec.pick == "latest")
         self._workspace.inputs.update(paths)
         if self._stage:
             arrival.require_fresh(spec, paths, self._parameters.as_of, partial(self._beside, spec))
@@ -220,7 +254,9 @@ class Catalog:
     def _named(self, name: str) -> frozenset[str]:
         """The column names that the project uses of a dataset, which help to find its header."""
         checks = [
-            each for each in self._project.checks.values() if name in dict(each.datasets).values()
+            each
+            for each in (*self._project.checks.values(), *self._project.loads.values())
+            if name in dict(each.datasets).values()
         ]
         users: list[object] = [
             self._project.datasets[name],
@@ -245,13 +281,11 @@ class Catalog:
         return replace(dataset, kinds={**dataset.kinds, **stated})
 
     def _require_rows(self, dataset: Dataset, spec: DatasetSpec) -> None:
-        if spec.min_rows and self._stage:
-            [(count,)] = self._engine.rows(select([count_rows()], dataset.relation.source))
-            if count < spec.min_rows:
-                raise TieoutError(
-                    f"{dataset.label} has {counted(count, 'row')}, and min_rows asks for "
-                    f"{spec.min_rows:,}. It may be incomplete."
-                )
+        if spec.min_rows and self._stage and (count := dataset.count(self._engine)) < spec.min_rows:
+            raise TieoutError(
+                f"{dataset.label} has {counted(count, 'row')}, and min_rows asks for "
+                f"{spec.min_rows:,}. It may be incomplete."
+            )
 
     def _scope(self, dataset: Dataset) -> Scope:
         return Scope(

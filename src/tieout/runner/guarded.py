@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from tieout.datasets.base import Dataset
-from tieout.engines.base import Engine, IrregularText
+from tieout.engines.base import Engine, IrregularText, UnfitCell
 from tieout.errors import TieoutError
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import CheckSpec
@@ -19,6 +19,8 @@ def guarded(
     spec: CheckSpec,
     opened: Callable[[], Sequence[Dataset]],
     work: Callable[[Sequence[Dataset]], _Outcome],
+    *,
+    confirms: bool = True,
 ) -> _Outcome:
     """Rereads irregular text, confirms that no file changed, keeps masked values out of errors."""
     try:
@@ -40,18 +42,25 @@ def guarded(
                     raise
                 workspace.progress("Reading an irregular file line by line")
                 datasets = [
-                    each.read_carefully()
+                    _reread(each, each.read_carefully())
                     if each.read_carefully and any(each is one for one in suspects)
                     else each
                     for each in datasets
                 ]
-        for dataset in datasets:
+        for dataset in datasets if confirms else ():
             dataset.confirm_unchanged()
     except TieoutError as error:
         if spec.mask:
-            raise TieoutError(error.message) from None
+            raise (UnfitCell if isinstance(error, UnfitCell) else TieoutError)(
+                error.message
+            ) from None
         raise
     return outcome
+
+
+def _reread(before: Dataset, again: Dataset) -> Dataset:
+    """With what the project has said of it."""
+    return replace(again, kinds=before.kinds, provenance=before.provenance, reading=before.reading)
 
 
 def stored(engine: Engine, dataset: Dataset, most: int | None = None) -> Dataset:
@@ -62,7 +71,7 @@ def stored(engine: Engine, dataset: Dataset, most: int | None = None) -> Dataset
     except IrregularText:
         if dataset.read_carefully is None:
             raise
-        return stored(engine, dataset.read_carefully(), most)
+        return stored(engine, _reread(dataset, dataset.read_carefully()), most)
     dataset.confirm_unchanged()
     relation = replace(dataset.relation, source=source)
     return replace(dataset, relation=relation, records=None, read_carefully=None)

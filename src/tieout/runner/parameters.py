@@ -17,6 +17,8 @@ from tieout.spec.connections import SqlText
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.expressions import UserSql
 from tieout.spec.fields import day, walk
+from tieout.spec.flows import Figure
+from tieout.spec.loads import LoadSpec
 
 AS_OF = "as_of"
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]+))?\}")
@@ -33,7 +35,10 @@ class Parameters:
     def of(
         cls, project: ProjectSpec, given: Mapping[str, object], as_of: date | str | None
     ) -> "Parameters":
-        known = {*project.params, *used_by(*project.datasets.values(), *project.checks.values())}
+        known = {
+            *project.params,
+            *used_by(*project.datasets.values(), *project.checks.values(), *project.loads.values()),
+        }
         for name in given.keys() - (known - {AS_OF}):
             advice = "Use --as-of." if name == AS_OF else suggestion(name, sorted(known - {AS_OF}))
             raise TieoutError(f"The project has no parameter '{name}'. {advice}")
@@ -54,7 +59,9 @@ class Parameters:
                 f"{missing[0]}=VALUE, or under params."
             )
 
-    def path(self, template: str, folder: Path, beside: Path | None = None) -> str:
+    def path(
+        self, template: str, folder: Path, beside: Path | None = None, *, is_pattern: bool = True
+    ) -> str:
         """A path from the project file. A value in it is never a pattern."""
         data = stores.shown(str(beside.absolute())) if beside else ""
         own = dict(zip(_OF_THE_FILE, (data, splitext(data)[0]), strict=True)) if beside else {}
@@ -72,7 +79,12 @@ class Parameters:
             return str(Path(spell(str(folder))) / Path(location).expanduser())
 
         as_it_is = filled(str)
-        if beside or address.is_url(as_it_is) or Path(split_part(as_it_is)[0]).exists():
+        if (
+            beside
+            or not is_pattern
+            or address.is_url(as_it_is)
+            or Path(split_part(as_it_is)[0]).exists()
+        ):
             return as_it_is
         return filled(glob.escape)
 
@@ -82,6 +94,13 @@ def used_by(*specs: object) -> set[str]:
         for _, each in walk(spec):
             if isinstance(each, (UserSql, SqlText)):
                 yield from each.parameters
+            elif isinstance(each, (LoadSpec, Figure)):
+                path = each.rejects if isinstance(each, LoadSpec) else each.from_
+                yield from (
+                    found[1]
+                    for found in _PLACEHOLDER.finditer(path or "")
+                    if found[1] not in _OF_THE_FILE
+                )
             elif isinstance(each, DatasetSpec):
                 yield from (
                     found[1] for found in _PLACEHOLDER.finditer(each.file + (each.delta or ""))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
+from tieout.checks.names import require
 from tieout.datasets.listing import Listing, listing_of
 from tieout.errors import TieoutError, counted, suggestion
 from tieout.project.load import ProjectSpec, kind_of
@@ -21,6 +22,7 @@ from tieout.runner.schemas import pair_tables
 from tieout.runner.stages import Stage
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import CheckSpec
+from tieout.spec.flows import FlowSpec
 from tieout.spec.schemas import SchemaSpec
 from tieout.spec.totals import TotalsSpec
 
@@ -54,13 +56,15 @@ def run(
         )
     names = list(dict.fromkeys(checks or project.checks))
     if not names:
-        raise TieoutError(f"{project.document.path} has no checks. Add one under checks.")
+        raise TieoutError(
+            f"{project.document.path} has no checks. Add one under checks, or use `tieout load`."
+        )
     if staged is None:
         stage = Stage.new(project.folder, Parameters.of(project, params or {}, as_of))
     else:
         stage = Stage.earlier(project.folder, staged)
     # Old evidence says nothing of today.
-    with closing(History(workspace, project, is_kept=record and staged is None)) as history:
+    with closing(History.of(workspace, project, is_kept=record and staged is None)) as history:
         try:
             if not only_open:
                 results = _Run(workspace, project, history, stage, names).results(jobs)
@@ -137,9 +141,22 @@ class _Run:
         def around(name: str, spec: CheckSpec, work: Callable[[], CheckResult]) -> CheckResult:
             reworded = partial(in_a_project, project=self._project)
             as_of = self._parameters.as_of
-            return self._history.around(name, kind_of(spec), spec, series, as_of, work, reworded)
+            flow_run = (
+                (spec.job or name, self._flow_run(spec, series))
+                if isinstance(spec, FlowSpec)
+                else None
+            )
+            return self._history.around(
+                name, kind_of(spec), spec, series, as_of, work, reworded, flow_run=flow_run
+            )
 
         def work() -> CheckResult:
+            if isinstance(spec, FlowSpec):
+                from tieout.runner.figures import check_figures
+
+                self._parameters.require(spec)
+                run = self._flow_run(spec, series)
+                return check_figures(name, spec, self._workspace, self._catalog, self._history, run)
             if not isinstance(spec, SchemaSpec):
                 is_recorded = self._history.recorder is not None
                 return with_check(
@@ -167,6 +184,12 @@ class _Run:
 
         whole = around(name, spec, work)
         return tables if whole.counts.get("tables") else [whole]
+
+    def _flow_run(self, spec: FlowSpec, series: Mapping[str, str]) -> str:
+        others = [
+            f"{name}={value}" for name, value in series.items() if name != AS_OF and not spec.job
+        ]
+        return self._project.document.redacted(" ".join([str(self._parameters.as_of), *others]))
 
 
 def _of_all_tables(name: str, spec: SchemaSpec, tables: Sequence[CheckResult]) -> CheckResult:
@@ -224,10 +247,19 @@ def validate(
             if isinstance(spec, SchemaSpec):
                 source, target = _listings(workspace, project, catalog, spec)
                 pair_tables(source, target, spec)
-            elif not broken & {dataset for _, dataset in spec.datasets}:
+            elif not isinstance(spec, FlowSpec) and not broken & {
+                dataset for _, dataset in spec.datasets
+            }:
                 here = replace(spec, push_down=False) if isinstance(spec, TotalsSpec) else spec
                 with_check(workspace, catalog, parameters, here, lambda _: None, is_recorded=True)
         except TieoutError as error:
             message = with_settings(error.message)
             document.add_mistake(document.place_of(("checks", name), message), message)
+    for name, load in project.loads.items():
+        wanted = {each for lookup in load.lookups.values() for each in lookup.match} | {*load.map}
+        try:
+            for each in wanted if load.from_ not in broken else ():
+                require(each, catalog.get(load.from_), "It")
+        except TieoutError as error:
+            document.add_mistake(document.place_of(("loads", name), error.message), error.message)
     document.raise_mistakes()

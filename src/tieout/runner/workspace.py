@@ -40,7 +40,8 @@ class Workspace:
         """Takes secrets out of the SQL that is shown."""
         shown = on_sql and (lambda statement: on_sql(self.redact(statement)))
         self.engine = DuckEngine(self.folder / "spill", limit, shown)
-        self.connections = Pool(shown or _ignore)
+        self.show_sql: Callable[[str], None] = shown or _ignore
+        self.connections = Pool(self.show_sql)
         # Tied to the engine, which every table of a result holds on to.
         self._remove = weakref.finalize(self.engine, shutil.rmtree, self.folder, ignore_errors=True)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated
@@ -41,16 +41,16 @@ def _figure(value: object) -> int | re.Pattern[str]:
     return pattern
 
 
-_FIGURE = Parsed(_figure, SCALAR)
+FIGURE = Parsed(_figure, SCALAR)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Control(Model):
     from_: Annotated[str, NAME]
     """header, trailer, or the path of a control file."""
-    rows: Annotated[int | re.Pattern[str] | None, _FIGURE] = None
+    rows: Annotated[int | re.Pattern[str] | None, FIGURE] = None
     """Where the row count stands: a field's number, or a pattern with one group."""
-    sum: Annotated[Mapping[str, int | re.Pattern[str]], by_name(_FIGURE)] = field(
+    sum: Annotated[Mapping[str, int | re.Pattern[str]], by_name(FIGURE)] = field(
         default_factory=dict
     )
     """By column, where its sum stands."""
@@ -106,6 +106,9 @@ class DatasetSpec(FileSpec):
     system: Annotated[str | None, NAME] = None
     """Where the data comes from, for reports."""
     owner: Annotated[str | None, NAME] = None
+
+    def at(self, location: str) -> "DatasetSpec":
+        return replace(self, file=location)
 
     @cached_property
     def filter(self) -> UserSql | None:

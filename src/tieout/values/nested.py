@@ -21,6 +21,18 @@ def from_typed(value: Sql, column_type: ColumnType) -> Sql:
     return case((is_null(value), None), otherwise=encoded)
 
 
+def as_plain_json(canonical: Sql) -> Sql:
+    """Without the marks. JSON has no number for NaN, which becomes text."""
+
+    def plain(token: Sql) -> Sql:
+        number = call("replace_first", token, '^"#(-?[0-9][0-9.]*)"$', r"\1")
+        return call("replace_first", number, '^"[$#]', '"')
+
+    tokens = call("regexp_extract_all", canonical, _TOKEN, 0)
+    joined = call("join_list", call("transform", tokens, lambda_of(plain)), "")
+    return case((is_null(canonical), None), otherwise=joined)
+
+
 def _tagged_json(text: Sql) -> Sql:
     def tagged(token: Sql) -> Sql:
         number = coalesce(numbers.from_text(token, numbers.MACHINE), token)

@@ -1,0 +1,1 @@
+"""Writes facts and dimensions to a warehouse, each file in one transaction."""

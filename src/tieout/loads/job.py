@@ -1,0 +1,73 @@
+"""What every step of one file's load works with."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from tieout.checks import names
+from tieout.connections.base import TableName
+from tieout.datasets import database
+from tieout.datasets.base import Context, Dataset
+from tieout.engines.base import Engine
+from tieout.errors import TieoutError
+from tieout.loads import fitting
+from tieout.loads.slots import Slot
+from tieout.loads.warehouses.base import Rows, Warehouse
+from tieout.spec.connections import SqlText, TableSpec
+from tieout.spec.loads import LoadSpec
+from tieout.sql import Operand, Sql, call, cast, select
+from tieout.values.rules import Reading, Rule
+from tieout.values.types import UNTYPED, Kind
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: LoadSpec
+    engine: Engine
+    context: Context
+    warehouse: Warehouse
+    table: TableName
+    parameters: Mapping[str, str]
+    as_of: date
+    file_name: str
+    load_id: str
+
+    @property
+    def is_new(self) -> bool:
+        return not self.warehouse.exists(self.table)
+
+    def read(
+        self, table: str, columns: Iterable[str], setting: str, where: SqlText | None = None
+    ) -> tuple[Dataset, list[int]]:
+        """Some columns of a table as the transaction sees them, and their positions."""
+        spec = TableSpec(connection=self.warehouse.spec, table=table, where=where)
+        dataset = database.table_in(
+            self.warehouse, spec, self.parameters, self.engine, self.context
+        )
+        positions = [names.require(each, dataset, setting) for each in columns]
+        return dataset.fetched(positions), positions
+
+    def rows(
+        self, columns: Sequence[tuple[Slot, Operand]], source: Sql, **more: Sql | list[Sql] | None
+    ) -> Rows:
+        prefix = self.warehouse.binary_prefix
+        values = {
+            f"c{n}": call("concat", prefix, value) if slot.kind is Kind.BINARY else value
+            for n, (slot, value) in enumerate(columns)
+        }
+        path = self.context.scratch()
+        count = self.engine.write(select(values, source, **more), path, "csv")  # type: ignore[arg-type]
+        return Rows(self.engine, path, [slot for slot, _ in columns], count)
+
+    def stamp(self, slot: Slot, text: str) -> tuple[Slot, Operand]:
+        """A value of our own, as its column takes it."""
+        rule, found = Rule(slot.kind or Kind.TEXT, (Reading(UNTYPED),)), None
+        if slot.kind is not None:
+            value = fitting.fitted(slot, rule, cast(text, "VARCHAR"))
+            [(found,)] = self.engine.rows(select([value], self.engine.store_integers({"n": [1]})))
+        if found is None:
+            raise TieoutError(
+                f"'{slot.name}' of {self.table.name} is {slot.declared}, which cannot hold "
+                f"'{text}'. Widen it."
+            )
+        return slot, found
