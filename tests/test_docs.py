@@ -51,7 +51,7 @@ def test_every_flag_and_setting_is_in_the_docs():
         flag for command in commands for flag in re.findall(r"--[a-z-]+", command.format_help())
     }
     settings = {name for model in json_schema()["$defs"].values() for name in model["properties"]}
-    assert [flag for flag in flags - {"--help"} if f"`{flag}" not in everything] == []
+    assert [flag for flag in flags - {"--help"} if not re.search(f"`[^`\n]*{flag}\\b", everything)] == []
     assert [name for name in settings if not re.search(rf"`(--)?{name}\b", everything)] == []
 
 
@@ -62,7 +62,7 @@ def test_links_lead_somewhere():
                 encoding="utf-8"
             )
             headings = {
-                re.sub(r"[^\w ]", "", each).lower().replace(" ", "-")
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
                 for each in re.findall("^#+ (.*)", content, re.MULTILINE)
             }
             assert not anchor or anchor in headings, (name, target, anchor)

@@ -98,6 +98,9 @@ class NeedsArrow(TieoutError):
 class Engine(Protocol):
     def attach(self, scan: Scan) -> Relation: ...
 
+    def interrupt(self) -> None:
+        """Stop the queries that other threads are running."""
+
     def view(self, query: Sql) -> Sql:
         """A name for a query, which runs at each use."""
 

@@ -1,27 +1,18 @@
 """Replaces the facts of one file, or of some values."""
 
-from collections.abc import Sequence
-
 from tieout.engines.base import cell
 from tieout.errors import TieoutError
-from tieout.loads.finishing import Finishing
+from tieout.loads.finishing import Finishing, Sorted
 from tieout.loads.job import Job
 from tieout.loads.log import Entry, Log
 from tieout.loads.slots import Slot
 from tieout.loads.warehouses.base import Rows
-from tieout.sql import Operand, Sql, call, select
+from tieout.sql import Operand, call, column, select
 from tieout.values.types import Kind
 
 
 def added_columns(job: Job) -> dict[str, str]:
     return {job.spec.file_column: "text", job.spec.load_id_column: "bigint"}
-
-
-def stamped(
-    job: Job, finishing: Finishing, values: Sequence[Sql], source: Sql, joins: list[Sql]
-) -> Rows:
-    stamps = _stamps(job, finishing)
-    return job.rows([*zip(finishing.slots, values, strict=True), *stamps], source, join=joins)
 
 
 def refuse_doubling(
@@ -56,19 +47,32 @@ def refuse_doubling(
             )
 
 
-def write(job: Job, finishing: Finishing, rows: Rows) -> dict[str, int]:
-    """Gives the flow counts, and how many rows were deleted."""
-    warehouse, deleted = job.warehouse, 0
-    if rows.count and not job.is_new:
-        earlier = warehouse.holding(job.table, _replaced(job, finishing, rows))
-        if warehouse.is_dry:
-            [(deleted,)] = warehouse.query(f"SELECT count(*) {earlier}")
-        else:
-            deleted = warehouse.execute(f"DELETE {earlier}")
-    inserted = (
-        rows.count if warehouse.is_dry else warehouse.insert(warehouse.qualified(job.table), rows)
-    )
-    return {"deleted": deleted, "insert_count": inserted}
+class Changes:
+    def __init__(self, job: Job, finishing: Finishing, parted: Sorted | None) -> None:
+        """With nothing `parted`, there are rows, and each is trusted to be good."""
+        self._job, self._finishing = job, finishing
+        self._has_rows = parted is None or parted.rejected < parted.total
+        values, source, joins = finishing.trusting()
+        if parted:
+            values, source, joins = [column(f"v{n}") for n in range(len(values))], parted.good, []
+        columns = [*zip(finishing.slots, values, strict=True), *_stamps(job, finishing)]
+        self._rows = job.rows(columns, source, joins, waits=not job.warehouse.streams)
+
+    def write(self) -> dict[str, int]:
+        """Gives the flow counts, and how many rows were deleted."""
+        job, rows, warehouse, deleted = self._job, self._rows, self._job.warehouse, 0
+        if self._has_rows and not job.is_new:
+            earlier = warehouse.holding(job.table, _replaced(job, self._finishing, rows))
+            if warehouse.is_dry:
+                [(deleted,)] = warehouse.query(f"SELECT count(*) {earlier}")
+            else:
+                deleted = warehouse.execute(f"DELETE {earlier}")
+        inserted = (
+            rows.count
+            if warehouse.is_dry
+            else warehouse.insert(warehouse.qualified(job.table), rows)
+        )
+        return {"deleted": deleted, "insert_count": inserted}
 
 
 def _stamps(job: Job, finishing: Finishing) -> list[tuple[Slot, Operand]]:

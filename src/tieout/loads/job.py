@@ -1,9 +1,11 @@
 """What every step of one file's load works with."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
 from datetime import date
 
+from tieout.background import started
 from tieout.checks import names
 from tieout.connections.base import TableName
 from tieout.datasets import database
@@ -31,6 +33,7 @@ class Job:
     as_of: date
     file_name: str
     load_id: str
+    _background: list[Future[int]] = field(default_factory=list)
 
     @property
     def is_new(self) -> bool:
@@ -48,16 +51,33 @@ class Job:
         return dataset.fetched(positions), positions
 
     def rows(
-        self, columns: Sequence[tuple[Slot, Operand]], source: Sql, **more: Sql | list[Sql] | None
+        self,
+        columns: Sequence[tuple[Slot, Operand]],
+        source: Sql,
+        join: Sequence[Sql] = (),
+        *,
+        waits: bool = True,
     ) -> Rows:
-        prefix = self.warehouse.binary_prefix
+        prefix, path = self.warehouse.binary_prefix, self.context.scratch()
         values = {
             f"c{n}": call("concat", prefix, value) if slot.kind is Kind.BINARY else value
             for n, (slot, value) in enumerate(columns)
         }
-        path = self.context.scratch()
-        count = self.engine.write(select(values, source, **more), path, "csv")  # type: ignore[arg-type]
-        return Rows(self.engine, path, [slot for slot, _ in columns], count)
+        writing = self.beside(
+            lambda: self.engine.write(select(values, source, join=join), path, "csv")
+        )
+        if waits:
+            writing.result()
+        return Rows(self.engine, path, [slot for slot, _ in columns], writing)
+
+    def beside(self, work: Callable[[], int]) -> Future[int]:
+        self._background.append(started(work))
+        return self._background[-1]
+
+    def close(self) -> None:
+        while not all(each.done() for each in self._background):
+            self.engine.interrupt()
+            wait(self._background, 0.05)
 
     def stamp(self, slot: Slot, text: str) -> tuple[Slot, Operand]:
         """A value of our own, as its column takes it."""

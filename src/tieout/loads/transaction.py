@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from tieout.checks.flow import Balance, balance
 from tieout.datasets.base import Dataset
 from tieout.errors import TieoutError
-from tieout.loads import facts
-from tieout.loads.finishing import Finishing, Sorted
+from tieout.loads import dimensions, facts
+from tieout.loads.finishing import Finishing
 from tieout.loads.job import Job
 from tieout.loads.log import Entry, Log
 from tieout.result import Input, Status
 from tieout.spec.formulas import Formula
-from tieout.sql import Sql, column, count_rows, select
+from tieout.sql import Sql, select
 
 
 @dataclass(frozen=True)
@@ -77,76 +76,40 @@ def load_file(
             _commit(job, dataset, log, done, {})
         return done
 
-    finishing, key, parted, write = _prepared(job, dataset, is_sure=is_sure)
+    key = dimensions.surrogate_key(job) if spec.is_dimension else None
+    added = (dimensions if spec.is_dimension else facts).added_columns(job)
+    finishing = Finishing(job, dataset, {key: "bigint"} if key else {}, added, is_sure=is_sure)
     if not spec.is_dimension:
         facts.refuse_doubling(job, finishing, log, entry(), rivals)
-    total, rejected = parted.total, parted.rejected
-    if rejected and not (spec.max_rejects and spec.max_rejects.covers(rejected, total)):
-        done = replace(outcome(total, rejected, {}), is_over_limit=True)
+    parted = finishing.sorted() if is_sure else None
+    rejected, allowed = parted.rejected if parted else 0, spec.max_rejects
+    if parted and rejected and not (allowed and allowed.covers(rejected, parted.total)):
+        done = replace(outcome(parted.total, rejected, {}), is_over_limit=True)
     else:
-        writer = write()
+        changes = (
+            dimensions.Changes(job, finishing, dataset, parted.good)
+            if parted and spec.is_dimension
+            else facts.Changes(job, finishing, parted)
+        )
+        # Counted apart from the rows that are finished, or the balance could not fail.
+        total = job.beside(lambda: parted.total if parted else dataset.count(job.engine))
         if not warehouse.is_dry:
             log.require_table()
             if job.is_new:
-                warehouse.create(job.table, finishing.columns.slots, key)
-        done = outcome(total, rejected, writer())
+                warehouse.create(
+                    job.table, finishing.columns.slots, key and finishing.columns.slot(key).name
+                )
+        written = changes.write()
+        done = outcome(total.result(), rejected, written)
         if done.status is not Status.FAILED and not warehouse.is_dry:
             _commit(job, dataset, log, done, {"create": 0} if job.is_new else {})
-    created = [
-        f"{'Would create' if warehouse.is_dry else 'Created'} {job.table.name}: "
-        + ", ".join(f"{each.name} {each.declared}" for each in finishing.columns.slots)
-        + "."
-    ]
-    notices = [
-        *created * (job.is_new and done.status is not Status.FAILED),
-        *finishing.notices,
-        *done.notices,
-    ]
-    return replace(done, rejects=parted.rejects, notices=notices)
-
-
-_Write = Callable[[], Callable[[], dict[str, int]]]
-"""Works out all that is to be written, and gives what writes it."""
-
-
-def _prepared(
-    job: Job, dataset: Dataset, *, is_sure: bool
-) -> tuple[Finishing, str | None, Sorted, _Write]:
-    if job.spec.is_dimension:
-        from tieout.loads import dimensions
-
-        key = dimensions.surrogate_key(job)
-        members = Finishing(
-            job, dataset, {key: "bigint"}, dimensions.added_columns(job), is_sure=True
+    notices = [*finishing.notices, *done.notices]
+    if job.is_new and done.status is not Status.FAILED:
+        columns = ", ".join(f"{each.name} {each.declared}" for each in finishing.columns.slots)
+        notices.insert(
+            0, f"{'Would create' if warehouse.is_dry else 'Created'} {job.table.name}: {columns}."
         )
-        found = members.sorted()
-        return (
-            members,
-            members.columns.slot(key, "Name its own under surrogate_key").name,
-            found,
-            lambda: dimensions.Changes(job, members, dataset, found.good).write,
-        )
-    finishing = Finishing(job, dataset, {}, facts.added_columns(job), is_sure=is_sure)
-    if is_sure:
-        parted = finishing.sorted()
-        values = [column(f"v{n}") for n in range(len(finishing.slots))]
-        return (
-            finishing,
-            None,
-            parted,
-            lambda: partial(
-                facts.write, job, finishing, facts.stamped(job, finishing, values, parted.good, [])
-            ),
-        )
-    rows = facts.stamped(job, finishing, *finishing.trusting())
-    # Counted apart from the rows that were finished, or the balance could not fail.
-    [(total,)] = job.engine.rows(select([count_rows()], dataset.relation.source))
-    return (
-        finishing,
-        None,
-        Sorted(dataset.relation.source, total, 0, None),
-        lambda: partial(facts.write, job, finishing, rows),
-    )
+    return replace(done, rejects=parted.rejects if parted else None, notices=notices)
 
 
 def _counts(flow: Mapping[str, int], job: Job) -> dict[str, int]:

@@ -96,6 +96,7 @@ def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
 
 def _counts(result: CheckResult) -> Grid:
     grid = _grid("left", "right", "right")
+    grid.columns[0].no_wrap = True
     for name, label, count, share in words.counts(result):
         style = (
             "dim"

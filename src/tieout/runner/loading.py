@@ -195,7 +195,8 @@ class _Load:
                     )
 
                 rivals = self._project.loads.keys() - {self._name}
-                return load_file(job, dataset, log, entry, formula, rivals, is_sure=is_sure)
+                with closing(job):
+                    return load_file(job, dataset, log, entry, formula, rivals, is_sure=is_sure)
 
         try:
             return guarded(

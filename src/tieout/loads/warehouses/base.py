@@ -1,8 +1,11 @@
 """A connection that writes: one transaction, which nothing but `commit` makes last."""
 
 import hashlib
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from itertools import count
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _Answer = TypeVar("_Answer")
+_PAUSE = 0.005
 _ROUTES = ("sqlite", "duck", "postgresql", "mysql")
 
 
@@ -34,10 +38,31 @@ class Rows:
     engine: Engine
     path: Path
     slots: Sequence[Slot]
-    count: int
+    writing: Future[int]
+
+    @property
+    def count(self) -> int:
+        return self.writing.result()
+
+    def chunks(self) -> Iterator[bytes]:
+        """The file's bytes while it is still being written, so that the server need not wait."""
+        while not self.path.exists() and not self.writing.done():
+            time.sleep(_PAUSE)
+        with ExitStack() as stack, suppress(FileNotFoundError):
+            file = stack.enter_context(self.path.open("rb"))
+            while True:
+                was_whole = self.writing.done()
+                if chunk := file.read(2**17):
+                    yield chunk
+                elif was_whole:
+                    break
+                else:
+                    time.sleep(_PAUSE)
+        self.writing.result()
 
     @property
     def source(self) -> Sql:
+        self.writing.result()
         scan = TextScan((self.path,), len(self.slots), has_header=True, keeps_empty_text=True)
         return self.engine.attach(replace(scan, longest=4 * scan.longest)).source
 
@@ -66,6 +91,8 @@ class Warehouse(Connection):
     """Its own names for the types that we give to new columns."""
     binary_prefix: ClassVar[str] = ""
     table_options: ClassVar[str] = ""
+    streams: ClassVar[bool] = False
+    """Whether it takes rows before the last is finished."""
     is_dry = False
     """Nothing is to be written, not even an empty database."""
 
@@ -130,7 +157,7 @@ class Warehouse(Connection):
     def insert(self, table: str, rows: Rows) -> int:
         """`table` is in the database's own SQL."""
         into = f"{table} ({self.listing(rows.slots)})"
-        return self._writing(lambda: self._insert(into, rows)) if rows.count else 0
+        return self._writing(lambda: self._insert(into, rows))
 
     def staged(self, table: TableName, rows: Rows) -> str:
         """A temporary table of some of a table's columns."""

@@ -36,6 +36,7 @@ class Writer(Warehouse, postgresql.Database):
         "jsonb": Slot(Kind.JSON),
     }
     spellings: ClassVar = {"decimal": "numeric", "blob": "bytea", "timestamp(9)": "text"}
+    streams = True
     binary_prefix = "\\x"
 
     def slot(self, name: str, declared: str) -> Slot:
@@ -76,9 +77,9 @@ class Writer(Warehouse, postgresql.Database):
 
     def _insert(self, into: str, rows: Rows) -> int:
         statement = self._shown(f"COPY {into} FROM STDIN (FORMAT csv, HEADER)")
-        with self._holder.cursor() as cursor, rows.path.open("rb") as file:
+        with self._holder.cursor() as cursor:
             with cursor.copy(statement.encode()) as copy:
-                while chunk := file.read(2**17):
+                for chunk in rows.chunks():
                     copy.write(chunk)
                     # libpq would otherwise hold all that the server has not yet taken.
                     self._holder.wait(send(self._holder.pgconn))
