@@ -1,6 +1,8 @@
+import contextlib
 import json
 import os
 import shlex
+import sys
 from dataclasses import dataclass
 
 import databases
@@ -8,6 +10,7 @@ import pytest
 import servers
 
 from tieout.cli.main import run
+from tieout.runner.workspace import Workspace
 
 
 @pytest.hookimpl(wrapper=True)
@@ -105,3 +108,41 @@ def database(request):
 def at_any_size(request):
     if request.param != "small":
         request.getfixturevalue("as_if_large")
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """One session for all tests, with settings that would give other answers if Tieout used them."""
+    from pyspark.sql import SparkSession
+
+    home = tmp_path_factory.mktemp("spark")
+    settings = {
+        "spark.master": "local[2]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "3g",
+        "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m -XX:+UseSerialGC -Dderby.system.home={home}",
+        "spark.ui.enabled": "false",
+        "spark.log.level": "OFF",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.ansi.enabled": "false",
+        "spark.sql.session.timeZone": "Asia/Tokyo",
+        "spark.sql.warehouse.dir": str(home / "warehouse"),
+    }
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    with contextlib.chdir(home):
+        session = SparkSession.builder.config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def on_spark(spark, monkeypatch):
+    """Spark runs whatever names no engine."""
+    use = Workspace.use
+    monkeypatch.setattr(Workspace, "use", lambda self, engine: use(self, spark))
+
+
+@pytest.fixture(params=["duckdb", pytest.param("spark", marks=pytest.mark.xdist_group("spark"))])
+def on_each_engine(request):
+    if request.param == "spark":
+        request.getfixturevalue("on_spark")

@@ -98,33 +98,67 @@ def mariadb():
             yield f"mysql://tester:{PASSWORD}@127.0.0.1:{port}"
 
 
+_ON_LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+
+
 @contextmanager
-def hive():
-    """Spark's Thrift server, in a zone that is not UTC."""
-    port = free_port()
-    settings = {
-        "spark.sql.catalogImplementation": "hive",
+def _spark_server(main, ready, settings):
+    """In a zone that is not UTC."""
+    settings |= {
         "spark.ui.enabled": "false",
         "spark.driver.host": "127.0.0.1",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.session.timeZone": "Asia/Tokyo",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-        "spark.hadoop.hive.server2.thrift.port": port,
-        "spark.hadoop.hive.server2.thrift.bind.host": "127.0.0.1",
     }
     command = [
         Path(sys.executable).with_name("spark-submit"),
         "--master=local[2]",
         *(f"--conf={name}={value}" for name, value in settings.items()),
-        "--class=org.apache.spark.sql.hive.thriftserver.HiveThriftServer2",
+        f"--class=org.apache.spark.sql.{main}",
         "spark-internal",
     ]
-    environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     with (
         tempfile.TemporaryDirectory() as folder,
-        _running(command, folder, "HiveThriftServer2 started", signal.SIGKILL, env=environment),
+        _running(command, folder, ready, signal.SIGKILL, env=os.environ | _ON_LOOPBACK),
+    ):
+        yield
+
+
+@contextmanager
+def hive():
+    port = free_port()
+    settings = {
+        "spark.sql.catalogImplementation": "hive",
+        "spark.hadoop.hive.server2.thrift.port": port,
+        "spark.hadoop.hive.server2.thrift.bind.host": "127.0.0.1",
+    }
+    with _spark_server(
+        "hive.thriftserver.HiveThriftServer2", "HiveThriftServer2 started", settings
     ):
         yield f"hive://127.0.0.1:{port}"
+
+
+@contextmanager
+def spark_connect():
+    port = free_port()
+    settings = {
+        "spark.connect.grpc.binding.port": port,
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+    }
+    with _spark_server("connect.service.SparkConnectServer", "Connect server started", settings):
+        yield f"sc://127.0.0.1:{port}"
+
+
+@contextmanager
+def spark_home():
+    """The environment of a local cluster, whose workers write into Spark's home."""
+    import pyspark
+
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("bin", "jars", "python"):
+            Path(folder, name).symlink_to(Path(pyspark.__file__).with_name(name))
+        yield _ON_LOOPBACK | {"SPARK_HOME": folder, "SPARK_SCALA_VERSION": "2.13"}
 
 
 @contextmanager

@@ -39,7 +39,7 @@ def part_of(found, wanted):
 
 
 @pytest.mark.parametrize("steps", CASES.values(), ids=CASES)
-def test_case(steps, cli):
+def test_case(steps, cli, on_each_engine):
     for step in steps:
         prepare(step)
         ran = cli(step["run"] + " --json")

@@ -51,7 +51,9 @@ def test_every_flag_and_setting_is_in_the_docs():
         flag for command in commands for flag in re.findall(r"--[a-z-]+", command.format_help())
     }
     settings = {name for model in json_schema()["$defs"].values() for name in model["properties"]}
-    assert [flag for flag in flags - {"--help"} if not re.search(f"`[^`\n]*{flag}\\b", everything)] == []
+    assert [
+        flag for flag in flags - {"--help"} if not re.search(f"`[^`\n]*{flag}\\b", everything)
+    ] == []
     assert [name for name in settings if not re.search(rf"`(--)?{name}\b", everything)] == []
 
 

@@ -49,7 +49,7 @@ class _Report:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write a file as `--out` does."""
-        files.write(self._checks, Path(path), self._workspace.inputs)
+        files.write(self._checks, files.place(path), self._workspace.inputs)
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
@@ -163,6 +163,7 @@ class Project:
         staged: str | None = None,
         record: bool = True,
         only_open: bool = False,
+        engine: object = None,
         memory: str | None = None,
     ) -> Run:
         """As `tieout run`. A check that reaches no verdict has the status ERROR."""
@@ -170,6 +171,7 @@ class Project:
 
         names = [checks] if isinstance(checks, str) else checks or ()
         with _kept_on_success(Workspace(memory)) as workspace:
+            workspace.use(engine or self._spec.engine)
             return Run(
                 run(
                     workspace,
@@ -223,6 +225,7 @@ class Project:
         from tieout.runner.run import validate
 
         with Workspace() as workspace:
+            workspace.use(self._spec.engine)
             validate(workspace, self._spec, params, as_of)
 
 
@@ -258,6 +261,7 @@ def diff(
     where: str | None = None,
     settle: Mapping[str, str | timedelta] | None = None,
     push_down: bool = False,
+    engine: object = None,
     memory: str | None = None,
 ) -> Result:
     """Compare two tables row by row. The settings are the flags of `tieout diff`.
@@ -283,6 +287,7 @@ def _compared(
     target: object,
     *,
     many: bool,
+    engine: object = None,
     memory: str | None = None,
     where: str | None = None,
     settle: Mapping[str, object] | None = None,
@@ -295,4 +300,8 @@ def _compared(
     )
     sides = [runner.Side(each, SqlText(where) if where else None) for each in (source, target)]
     with _kept_on_success(Workspace(memory)) as workspace:
+        frames: list[Any] = [
+            each for each in (source, target) if hasattr(type(each), "sparkSession")
+        ]
+        workspace.use(engine or next((each.sparkSession for each in frames), None))
         return runner.diff(workspace, sides, spec, many=many), workspace

@@ -117,6 +117,8 @@ def measure(scope: Scope, tree: Sql, name: str, setting: str) -> Measure:
         [argument] = holder.expressions or [holder.this]
         if (summed := scope.type_of(argument, setting)).is_float:
             argument.replace(_as_decimal(argument.copy(), summed, setting))
+        elif summed.whole_digits is not None and not isinstance(each, exp.Median):
+            argument.replace(call("for_summing", argument.copy(), summed.scale))
     value, divisor = _as_fraction(scope, bound, setting)
     found = scope.type_of(value, setting) if summing else found
     spelt = [
@@ -206,9 +208,10 @@ def _as_fraction(scope: Scope, bound: Sql, setting: str) -> tuple[Sql, Sql | Non
     # The two middle values. An engine's own median rounds their mean to the column's scale.
     wide = cast(argument, f"DECIMAL(38,{scope.type_of(argument, setting).scale})")
     half = Decimal("0.5")
-    return minus(
-        of("quantile_disc", wide, half), of("quantile_disc", minus(0, wide), half)
-    ), literal(2)
+    wide = wide if condition is None else case((condition, wide))
+    return minus(*(call("quantile_disc", each, half) for each in (wide, minus(0, wide)))), literal(
+        2
+    )
 
 
 class Balance:

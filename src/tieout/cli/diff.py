@@ -120,6 +120,7 @@ def _diff(given: Namespace) -> int:
             decimal=_by_column(_for_both(given.decimal)),
             settle=next((Settle.of(column=name, for_=span) for name, span in settle.items()), None),
         )
+        workspace.use(given.engine)
         return diff(workspace, [_side(given, side) for side in _SIDES], spec)
 
     return session.run(given, "diff", "rows", work)

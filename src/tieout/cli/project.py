@@ -90,6 +90,7 @@ def _run(given: Namespace) -> int:
 
         project = load(given.file)
         workspace.redact = project.document.redacted
+        workspace.use(given.engine or project.engine)
         return run(
             workspace,
             project,
@@ -111,6 +112,7 @@ def _validate(given: Namespace) -> int:
         from tieout.runner.run import validate
 
         project = load(given.file)
+        workspace.use(project.engine)
         validate(workspace, project, parameters(given), given.as_of)
         return (
             f"{given.file} is valid: {counted(len(project.datasets), 'dataset')} and "

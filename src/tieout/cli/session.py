@@ -23,7 +23,7 @@ def declare(command: ArgumentParser, *, engines: bool = True) -> None:
         "--out",
         "-o",
         metavar="FILE",
-        type=Path,
+        type=_output,
         action="append",
         default=[],
         help="write every difference to .csv, .parquet or .xlsx, "
@@ -32,9 +32,15 @@ def declare(command: ArgumentParser, *, engines: bool = True) -> None:
     add("--json", action="store_true", help="print the result as JSON, and nothing else")
     add("--memory", metavar="SIZE", help="use the disk past this much memory, such as 1GB")
     if engines:
-        add("--engine", choices=["duckdb"], help="what runs the SQL")
+        add("--engine", metavar="NAME", help="duckdb, spark, or a Spark Connect URL")
     add("--show-sql", action="store_true", help="print each statement on standard error")
     declare_debug(group)
+
+
+def _output(text: str) -> Path:
+    from tieout.reports.files import place
+
+    return place(text)
 
 
 def declare_debug(command: "_ActionsContainer") -> None:

@@ -36,6 +36,7 @@ _STORES = frozenset(
         "oci",
         "oss",
         "dbfs",
+        "catalog",
     ]
 )
 _IN_A_FILE = ("sqlite", "duckdb")

@@ -203,6 +203,13 @@ class Connection(ABC):
             turn=self._turn_to_extract(),
         )
 
+    def for_cluster(self, columns: Sequence[Column]) -> dict[str, str] | None:
+        """JDBC options by which other machines can read these columns as text, if they can."""
+        return None
+
+    def scrubbed(self, said: str) -> str:
+        return " ".join(address.scrubbed(said, self._secrets).split())
+
     def grouping(self, column: Column) -> list[str]:
         """What to group by so that only equal values share a group."""
         return [*filter(None, [column.exact]), column.read]
@@ -276,7 +283,7 @@ class Connection(ABC):
                 self._busy.discard(answer)
         if error is None or isinstance(error, TieoutError):
             return answer.result()
-        said = " ".join(address.scrubbed(str(error) or type(error).__name__, self._secrets).split())
+        said = self.scrubbed(str(error) or type(error).__name__)
         raise TieoutError(f"{self.label} {failure}.", excerpt=said) from None
 
 

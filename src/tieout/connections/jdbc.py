@@ -101,6 +101,7 @@ class Database(Connection):
             login.setProperty("IFEXISTS", "TRUE")  # H2 would create a database that is misspelt.
         self._link = link = driver.connect(self.spec.url, login)
         self._statement: Any = None
+        self._driver, self._awkward = str(driver.getClass().getName()), set[str]()
         about = link.getMetaData()
         self._product = about.getDatabaseProductName()
         self.quote = about.getIdentifierQuoteString().strip() or '"'
@@ -114,6 +115,28 @@ class Database(Connection):
         if about.supportsTransactionIsolationLevel(level) and "Microsoft" not in self._product:
             link.setTransactionIsolation(level)
         self.default_schema = link.getSchema() or link.getCatalog()
+
+    def for_cluster(self, columns: Sequence[Column]) -> dict[str, str] | None:
+        url = self.spec.url
+        is_embedded = (
+            self._product in ("H2", "SQLite", "DuckDB", "Apache Derby") and "://" not in url
+        )
+        if is_embedded or any(each.read in self._awkward for each in columns):
+            return None
+        # Under that scheme, Spark reads the names of the columns as their values.
+        if url.startswith("jdbc:mariadb:"):
+            mark = "&" if "?" in url else "?"
+            url = f"{url.replace('mariadb', 'mysql', 1)}{mark}permitMysqlScheme"
+        plain = f"{postgresql_types.SETTINGS}; SET default_transaction_read_only = on"
+        options = {
+            "url": url,
+            "driver": self._driver,
+            "user": self.spec.user,
+            "password": self.spec.password,
+            "queryTimeout": str(int(self.spec.timeout.total_seconds()) + 1),
+            "sessionInitStatement": plain if self._product == "PostgreSQL" else None,
+        }
+        return {name: value for name, value in options.items() if value is not None}
 
     def _close(self) -> None:
         self._link.rollback()
@@ -158,6 +181,8 @@ class Database(Connection):
             declared = "record" if code == _STRUCT else _SERIALS.get(declared, declared)
             declared = "_array" if code == _ARRAY and declared[0] != "_" else declared
             return postgresql_types.column(name, sql, declared, precision, scale)
+        if code in (*_BYTES, *_PADDED, _ARRAY, _STRUCT):  # Their text is not their value.
+            self._awkward.add(sql)
         if declared in _BY_NAME:
             return Column(name, _BY_NAME[declared], sql)
         if code in _WHOLE:

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from tieout.connections.address import name_parts
@@ -29,6 +31,8 @@ from tieout.values.types import TEXT, ColumnType, Kind
 
 if TYPE_CHECKING:
     from tieout.datasets.records import Records
+
+_PARTS = 8
 
 
 def open_table(
@@ -106,7 +110,9 @@ class Table:
 
     def count(self) -> int:
         counted = self.extract([Column("n", ANY_NUMBER, "count(*)")], self.rest())
-        return int(self._engine.rows(select(None, attach(counted, self._engine).source))[0][0])
+        return int(
+            self._engine.local.rows(select(None, attach(counted, self._engine.local).source))[0][0]
+        )
 
     def expect(self, positions: Collection[int]) -> None:
         self._expected |= set(positions)
@@ -117,10 +123,28 @@ class Table:
                 wanted = self._expected | set(positions)
                 self._fetched = wanted, self.some(dataset, wanted)
             fetched = self._fetched[1]
-        return replace(dataset, relation=fetched.relation, records=fetched.records, remote=None)
+        return replace(
+            dataset,
+            relation=fetched.relation,
+            records=fetched.records,
+            notices=fetched.notices,
+            remote=None,
+        )
 
     def some(self, dataset: Dataset, positions: Collection[int], *conditions: str) -> Dataset:
         chosen = sorted(positions) or [0]
+        if not conditions and (
+            found := self._in_parts([self.columns[at] for at in chosen], dataset.primary_key)
+        ):
+            notice = (
+                f"{dataset.label} was read in parts by several machines, which is not one snapshot."
+            )
+            return replace(
+                dataset,
+                relation=spread(found, chosen, dataset.relation.names, self._engine),
+                remote=None,
+                notices=lambda: [notice],
+            )
         extract = self.extract([self.columns[at] for at in chosen], self.rest(*conditions))
         engine, names = self._engine, dataset.relation.names
         found = attach(extract, engine)
@@ -144,13 +168,62 @@ class Table:
                 ),
             )
 
-        is_large = extract.format == "csv" and files.is_worth_cutting(_scan(extract))
+        is_large = (
+            extract.format == "csv"
+            and not engine.cluster
+            and files.is_worth_cutting(_scan(extract))
+        )
         return replace(
             dataset,
             relation=spread(found, chosen, names, engine),
             remote=None,
             records=Verbatim(found.types, tuple(chosen), records) if is_large else None,
         )
+
+    def _in_parts(self, columns: Sequence[Column], key: Sequence[str]) -> Relation | None:
+        """Cut by the first column of the primary key, if that is a number. Or else in one part."""
+        engine, connection = self._engine, self.connection
+        if engine.cluster is None or (options := connection.for_cluster(columns)) is None:
+            return None
+        selected = [
+            f"{each.read} AS {connection.quoted(f'tieout_{n}')}" for n, each in enumerate(columns)
+        ]
+        parts, by = (
+            ["1 = 1"],
+            next((each for each in self.columns if (each.name,) == tuple(key[:1])), None),
+        )
+        if by and by.number:
+            ends = self.extract(
+                [Column(each, ANY_NUMBER, f"{each}({by.exact})") for each in ("min", "max")],
+                self.rest(),
+            )
+            [(low, high)] = engine.local.rows(select(None, attach(ends, engine.local).source))
+            low, high = (int(Decimal(each or 0)) for each in (low, high))
+            cuts = sorted({low + (high - low) * n // _PARTS for n in range(1, _PARTS)})
+            place = connection.quoted("tieout_place")
+            selected.append(f"{by.exact} AS {place}")
+            parts = [
+                f"{place} < {cuts[0]}",
+                *(f"{place} >= {a} AND {place} < {b}" for a, b in pairwise(cuts)),
+                f"{place} >= {cuts[-1]}",
+            ]
+        query = f"SELECT {', '.join(selected)} {self.rest()}"
+        try:
+            texts = engine.cluster.from_jdbc(
+                options, connection.spec.jar, query, parts, len(columns)
+            )
+        except TieoutError as error:
+            raise TieoutError(
+                f"{connection.label}: {error.message}",
+                excerpt=connection.scrubbed(error.excerpt or ""),
+            ) from None
+        # Engines read the text of times differently, so those stay text and follow our own rules.
+        types = [each.type or TEXT for each in columns]
+        types = [
+            each if each.kind in (Kind.NUMBER, Kind.BOOLEAN, Kind.BINARY) else ColumnType(each.kind)
+            for each in types
+        ]
+        return _fitting(engine, texts, tuple(each.name for each in columns), types)
 
     def extract(self, columns: Sequence[Column], rest: str) -> Extract:
         return self.connection.select(columns, rest, self._context.scratch())
@@ -161,6 +234,8 @@ def attach(extract: Extract, engine: Engine, like: Sequence[ColumnType] | None =
 
     With `like`, the columns have those types, and what they cannot hold is NULL.
     """
+    if engine.cluster:
+        return engine.adopt(attach(extract, engine.local, like))
     names = tuple(extract.names)
     if extract.format == "typed":
         found = engine.attach(ParquetScan((extract.path,)))
@@ -170,19 +245,23 @@ def attach(extract: Extract, engine: Engine, like: Sequence[ColumnType] | None =
         _scan(extract) if extract.format == "csv" else ParquetScan((extract.path,))
     ).source
     types = list(like or (each or TEXT for each in extract.types))
-    careful = extract.may_misfit or like is not None
     if extract.may_misfit and like is None:
-        doubtful = [n for n, each in enumerate(types) if _can_misfit(each)]
-        misfits = [
-            count_rows(
-                all_of([not_null(cell(n)), is_null(_typed(cell(n), types[n], careful=True))])
-            )
-            for n in doubtful
-        ]
-        [counts] = engine.rows(select(misfits, texts)) if doubtful else [()]
-        for n in (n for n, count in zip(doubtful, counts, strict=True) if count):
-            types[n] = ColumnType(types[n].kind)
-    return _typed_view(engine, texts, names, tuple(types), careful=careful)
+        return _fitting(engine, texts, names, types)
+    return _typed_view(engine, texts, names, tuple(types), careful=like is not None)
+
+
+def _fitting(
+    engine: Engine, texts: Sql, names: tuple[str, ...], types: list[ColumnType]
+) -> Relation:
+    doubtful = [n for n, each in enumerate(types) if _can_misfit(each)]
+    misfits = [
+        count_rows(all_of([not_null(cell(n)), is_null(_typed(cell(n), types[n], careful=True))]))
+        for n in doubtful
+    ]
+    [counts] = engine.rows(select(misfits, texts)) if doubtful else [()]
+    for n in (n for n, count in zip(doubtful, counts, strict=True) if count):
+        types[n] = ColumnType(types[n].kind)
+    return _typed_view(engine, texts, names, tuple(types), careful=True)
 
 
 def _scan(extract: Extract) -> TextScan:

@@ -7,24 +7,27 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
-from deltalake.exceptions import TableNotFoundError
+from deltalake.exceptions import DeltaError, TableNotFoundError
 from sqlglot import exp
 
 from tieout.connections import address
 from tieout.datasets import stores
 from tieout.datasets.base import Context, Dataset, spread, unfetched
-from tieout.engines.base import Engine, ParquetScan
+from tieout.engines.base import Engine, ParquetScan, Relation
 from tieout.errors import TieoutError
 from tieout.result import Provenance
 from tieout.spec.connections import DeltaSpec
 from tieout.sql import Sql
 
 _ROWS_PER_GROUP = 122_880
+_MOST_TASKS = 2_000
 _COMPARISONS: dict[type, str] = {
     exp.EQ: "=",
     exp.LT: "<",
@@ -75,7 +78,7 @@ class _Version:
         self._engine, self._context = engine, context
         self._lock = threading.Lock()
         self._expected: set[int] = set()
-        self._fetched: tuple[list[int], Path] | None = None
+        self._fetched: tuple[list[int], Relation] | None = None
 
     def count(self) -> None:
         return None
@@ -89,10 +92,25 @@ class _Version:
             if self._fetched is None or not set(self._fetched[0]) >= set(positions):
                 chosen = sorted(self._expected | set(positions)) or [0]
                 with _explained(self._label, self._spec):
-                    self._fetched = chosen, self._copied([names[at] for at in chosen])
-            chosen, path = self._fetched
-        found = self._engine.attach(ParquetScan((path,)))
+                    self._fetched = chosen, self._read([names[at] for at in chosen])
+            chosen, found = self._fetched
         return replace(dataset, relation=spread(found, chosen, names, self._engine), remote=None)
+
+    def _read(self, columns: Sequence[str]) -> Relation:
+        if (cluster := self._engine.cluster) is None or self._context.glance:
+            return self._engine.attach(ParquetScan((self._copied(columns),)))
+        from tieout.datasets.distributed import arrow_tasks
+
+        table, whole = self._table, pa.schema(self._table.schema().to_arrow())
+        try:
+            tasks = min(len(table.to_pyarrow_dataset().files), _MOST_TASKS)
+        except DeltaError:  # With deletion vectors or mapped columns, it reads only whole tables.
+            tasks = None
+        at = (table.table_uri, table.version(), stores.for_deltalake(self._spec.storage))
+        read = partial(_share, at, list(columns), self._predicate, tasks)
+        return arrow_tasks(
+            cluster, 1 if tasks is None else tasks, read, pa.schema(map(whole.field, columns))
+        )
 
     def _copied(self, columns: Sequence[str]) -> Path:
         stream = pa.RecordBatchReader.from_stream(self._table.scan(list(columns), self._predicate))
@@ -107,6 +125,19 @@ class _Version:
                     held.clear()
             writer.write_table(pa.Table.from_batches(held, stream.schema))
         return path
+
+
+def _share(
+    at: tuple[Any, ...], columns: list[str], predicate: str | None, tasks: int | None, task: int
+) -> Iterator[pa.RecordBatch]:
+    """On an executor: some of the table's files."""
+    table = DeltaTable(*at)
+    if tasks is None:
+        yield from pa.RecordBatchReader.from_stream(table.scan(columns, predicate))
+        return
+    whole = table.to_pyarrow_dataset()
+    for fragment in sorted(whole.get_fragments(), key=lambda each: each.path)[task::tasks]:
+        yield from fragment.to_batches(schema=whole.schema, columns=columns)
 
 
 def _refuse_later(table: DeltaTable, moment: datetime, label: str) -> None:

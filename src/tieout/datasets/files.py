@@ -1,6 +1,6 @@
 """Opens the files at a location as one dataset, whatever their format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -8,11 +8,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tieout.connections import address
 from tieout.connections.base import BIGINT
 from tieout.datasets import locate, parquet, stores
 from tieout.datasets.base import Context, Dataset, File, Part, Stamp, Verbatim
 from tieout.datasets.empty_lines import EmptyLines
-from tieout.engines.base import Engine, Relation, TextScan, cell
+from tieout.engines.base import Engine, IrregularText, QueryScan, Relation, TextScan, cell
 from tieout.errors import TieoutError, counted, listed, suggestion
 from tieout.spec.files import FileSpec
 from tieout.sql import Sql, call, case, cast, coalesce, not_null, one_of, select, union_all
@@ -38,6 +39,8 @@ def open_files(
 ) -> Dataset:
     """`paths` narrows the files at the spec's location to some already found."""
     if not paths:
+        if (in_place := open_in_place(spec, engine)) is not None:
+            return in_place
         with _explained(spec.file):
             spec, paths = locate.gather(spec, context)
     location, part = locate.split_part(spec.file)
@@ -55,15 +58,18 @@ def open_files(
         with _explained(location):
             if file_format == "parquet":
                 dataset = Dataset(label, parquet.attach(files, location, engine), "Parquet")
+            elif file_format == "orc":
+                from tieout.datasets import orc
+
+                dataset = Dataset(label, orc.attach(files, engine), "ORC")
             else:
-                reader = import_module(f"tieout.datasets.{_READERS[file_format]}")
-                dataset = _joined(
-                    label,
-                    files,
-                    [reader.read(file, spec, context) for file in files],
-                    engine,
-                    context,
-                )
+                parts = _parts(file_format, files, spec, engine, context)
+                try:
+                    dataset = _joined(label, files, parts, engine, context)
+                except IrregularText:  # A cluster finds out at once.
+                    if context.careful:
+                        raise
+                    return opened(replace(context, careful=True))
         names = dataset.relation.names
         for name in {*spec.decimal, *spec.date_order} - {"*", *names}:
             raise TieoutError(f"{label} has no column '{name}'. {suggestion(name, names)}")
@@ -83,6 +89,34 @@ def open_files(
         )
 
     return opened(context)
+
+
+def open_in_place(spec: FileSpec, engine: Engine) -> Dataset | None:
+    if not address.is_url(spec.file):
+        return None
+    from tieout.datasets import distributed
+
+    return distributed.open_in_place(spec, engine)
+
+
+def _parts(
+    file_format: str, files: Sequence[File], spec: FileSpec, engine: Engine, context: Context
+) -> list[Part]:
+    read = import_module(f"tieout.datasets.{_READERS[file_format]}").read
+    if (
+        engine.cluster
+        and file_format in ("json", "xml")
+        and _is_large(each.path for each in files)
+        and not any(context.folder in each.path.parents for each in files)
+    ):
+        from tieout.datasets import distributed
+
+        return distributed.parsed_parts(read, files, spec, context.named, engine)
+    return [read(file, spec, context) for file in files]
+
+
+def _is_large(paths: Iterable[Path]) -> bool:
+    return sum(path.stat().st_size for path in paths) >= VERBATIM_FROM_BYTES
 
 
 @contextmanager
@@ -148,7 +182,7 @@ def _joined(
     readings = " or ".join(dict.fromkeys(part.reading for part in parts))
     records = (
         _verbatim(as_they_came, empty_lines, context)
-        if len(merged) == len(as_they_came) == 1
+        if len(merged) == len(as_they_came) == 1 and not engine.cluster
         else None
     )
     return Dataset(
@@ -163,6 +197,8 @@ def _merged(parts: Sequence[Part]) -> list[Part]:
         layout = (
             (replace(part.scan, paths=()), part.names, part.newline)
             if isinstance(part.scan, TextScan)
+            else id(part.scan)
+            if isinstance(part.scan, QueryScan)
             else number
         )
         alike.setdefault(layout, []).append(part)
@@ -222,8 +258,7 @@ def _numbered(relation: Relation, engine: Engine) -> Relation:
 
 def is_worth_cutting(scan: TextScan) -> bool:
     """Into unparsed records."""
-    is_large = sum(path.stat().st_size for path in scan.paths) >= VERBATIM_FROM_BYTES
-    return is_large and (scan.delimiter + scan.quote).isascii() and scan.width <= 1000
+    return _is_large(scan.paths) and (scan.delimiter + scan.quote).isascii() and scan.width <= 1000
 
 
 def _verbatim(

@@ -29,7 +29,7 @@ def listing_of(source: object, context: Context) -> Listing | None:
     """None for what is one table."""
     if isinstance(source, TableSpec):
         return _of_database(source, context) if source.sql is None else None
-    if isinstance(source, FileSpec):
+    if isinstance(source, FileSpec) and not source.file.startswith("catalog://"):
         return _of_folder(source)
     return None
 

@@ -20,6 +20,7 @@ _FORMAT_BY_ENDING = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "excel"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
     ".xml": "xml",
+    ".orc": "orc",
 }
 _FORMAT_BY_START = {
     b"PAR1": "parquet",

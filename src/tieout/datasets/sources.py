@@ -35,7 +35,7 @@ def table_at(location: str, **settings: object) -> TableSpec:
 
 def resolved(source: Source) -> Source:
     """A location that is no file, as the database or the Delta table that it is."""
-    if not isinstance(source, FileSpec):
+    if not isinstance(source, FileSpec) or source.file.startswith("catalog://"):
         return source
     if address.is_database(source.file):
         return table_at(source.file)

@@ -1,6 +1,6 @@
 """What an engine is given and what it must do."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 MAX_RECORD_BYTES = 8 * 2**20
 UNFIT_MARK = "\x1e"
+
+OVERFLOW = (
+    "A number overflows the 38 digits that can be kept exactly, or its own type. Cast it to a "
+    "wider one, or scale it down."
+)
 
 Functions = Mapping[str, str | Callable[..., str]]
 """How an engine spells each function that engines do not share: a template or a builder."""
@@ -95,7 +100,46 @@ class NeedsArrow(TieoutError):
     """The engine's own reader would round some values of a file."""
 
 
+class Cluster(Protocol):
+    """Ways to have other machines read a dataset."""
+
+    def from_frame(self, frame: Any) -> Relation: ...
+
+    def from_catalog(self, name: str) -> Relation: ...
+
+    def from_store(self, url: str, file_format: str) -> Relation: ...
+
+    def from_jdbc(
+        self,
+        options: Mapping[str, str],
+        jars: Sequence[str],
+        query: str,
+        parts: Sequence[str],
+        width: int,
+    ) -> Sql:
+        """The first `width` columns of a query as text, read once. Each part is a condition."""
+
+    def from_tasks(
+        self, count: int, read: "Callable[[int], Iterable[pa.RecordBatch]]", schema: "pa.Schema"
+    ) -> Relation: ...
+
+
 class Engine(Protocol):
+    stops_joins_early: bool
+    """Whether a limit ends a join before it has multiplied the rows of a repeated key."""
+
+    @property
+    def cluster(self) -> Cluster | None: ...
+
+    @property
+    def local(self) -> "Engine":
+        """The engine of this process, which may be this one."""
+
+    def adopt(self, relation: Relation) -> Relation:
+        """Takes over a relation of `local`."""
+
+    def close(self) -> None: ...
+
     def attach(self, scan: Scan) -> Relation: ...
 
     def interrupt(self) -> None:
@@ -122,4 +166,4 @@ class Engine(Protocol):
         """In the engine's own SQL."""
 
     def write(self, query: Sql, path: Path, file_format: str) -> int:
-        """`file_format` is csv or parquet. Gives the count of rows."""
+        """`file_format` is csv, parquet, or a folder of Parquet. Gives the count of rows."""

@@ -12,6 +12,7 @@ import duckdb
 
 from tieout.engines import duck_scans
 from tieout.engines.base import (
+    OVERFLOW,
     UNFIT_MARK,
     ArrowScan,
     IrregularText,
@@ -30,13 +31,16 @@ from tieout.values.types import UNTYPED
 if TYPE_CHECKING:
     import pyarrow as pa
 
-render = renderer("duckdb", FUNCTIONS, copy=False)
+render = renderer("duckdb", FUNCTIONS)
 
 _SHARE_FOR_DUCKDB = 0.7
 """Of a stated memory limit. Python and the buffers that DuckDB does not count take the rest."""
 
 
 class DuckEngine:
+    cluster = None
+    stops_joins_early = True
+
     def __init__(
         self, spill: Path, memory: int | None = None, on_sql: Callable[[str], None] | None = None
     ) -> None:
@@ -60,6 +64,13 @@ class DuckEngine:
         self._numbers = count(1)
         self._on_sql = on_sql
         self._in_memory: dict[str, object] = {}
+
+    @property
+    def local(self) -> "DuckEngine":
+        return self
+
+    def adopt(self, relation: Relation) -> Relation:
+        return relation
 
     def interrupt(self) -> None:
         """Stop the queries that other threads are running."""
@@ -125,6 +136,8 @@ class DuckEngine:
     def write(self, query: Sql, path: Path, file_format: str) -> int:
         to = duck_scans.quoted(str(path.absolute()))
         options = f"FORMAT {file_format}, USE_TMP_FILE false, PRESERVE_ORDER true"
+        if file_format == "folder":
+            options = "FORMAT parquet, PER_THREAD_OUTPUT true, OVERWRITE_OR_IGNORE true"
         return int(self._fetch(f"COPY ({render(query)}) TO {to} ({options})")[0][0])
 
     @property
@@ -182,11 +195,7 @@ def _explained() -> Iterator[None]:
             raise UnfitCell(marked[1], excerpt=marked[2] or None) from None
         said = str(error).split("\n\n")[0]
         if isinstance(error, duckdb.OutOfRangeException):
-            raise TieoutError(
-                "A number overflows the 38 digits that can be kept exactly, or its own type. "
-                "Cast it to a wider one, or scale it down.",
-                excerpt=said,
-            ) from error
+            raise TieoutError(OVERFLOW, excerpt=said) from error
         if isinstance(error, duckdb.InvalidInputException) and "CSV" in said:
             file = re.search(r"^ *file = (.*)$", str(error), re.MULTILINE)
             raise IrregularText(said, Path(file[1]) if file else None) from error

@@ -35,6 +35,7 @@ FUNCTIONS: Functions = {
     "json_string": "CAST(to_json({0}) AS VARCHAR)",
     "sorted_json": "CAST(try(json_normalize({0})) AS VARCHAR)",
     "float_text": _float_text,
+    "for_summing": "{0}",
     "fail": "error({0})",
     "is_finite": "isfinite({0})",
     "quotient": "({0} // {1})",

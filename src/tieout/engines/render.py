@@ -1,6 +1,7 @@
 """Renders a tree in an engine's dialect, with that engine's table of functions."""
 
 from collections.abc import Callable
+from typing import Any
 
 from sqlglot import ErrorLevel, UnsupportedError, exp
 from sqlglot.dialects.dialect import Dialect
@@ -10,8 +11,7 @@ from tieout.errors import TieoutError
 from tieout.sql import WRITTEN, Sql
 
 
-def renderer(dialect_name: str, functions: Functions, *, copy: bool) -> Callable[[Sql], str]:
-    """`copy` is for dialects whose generator rewrites the tree that it is given."""
+def generator_for(dialect_name: str, functions: Functions) -> Any:
     dialect = Dialect.get_or_raise(dialect_name)
 
     class Generator(dialect.generator_class):  # type: ignore[name-defined,misc]
@@ -27,10 +27,20 @@ def renderer(dialect_name: str, functions: Functions, *, copy: bool) -> Callable
                 return spelling.format(*arguments, all=", ".join(arguments))
             return spelling(*arguments)
 
+    return Generator
+
+
+def renderer(dialect_name: str, functions: Functions) -> Callable[[Sql], str]:
+    """For a dialect whose generator leaves the tree as it is."""
+    dialect, generator_class = (
+        Dialect.get_or_raise(dialect_name),
+        generator_for(dialect_name, functions),
+    )
+
     def render(tree: Sql) -> str:
-        generator = Generator(dialect=dialect, unsupported_level=ErrorLevel.RAISE)
+        generator = generator_class(dialect=dialect, unsupported_level=ErrorLevel.RAISE)
         try:
-            return str(generator.generate(tree, copy=copy))
+            return str(generator.generate(tree, copy=False))
         except UnsupportedError as error:
             raise TieoutError(f"This cannot be said in {dialect_name}'s SQL: {error}") from None
 

@@ -11,7 +11,7 @@ from tieout.project import document as documents
 from tieout.project.connections import connection_of, dataset_of, hub_of
 from tieout.project.document import Document
 from tieout.project.validation import build, settings_of
-from tieout.spec.checks import CheckSpec, IfPresent, RowsSpec
+from tieout.spec.checks import ENGINE, CheckSpec, IfPresent, RowsSpec
 from tieout.spec.connections import ConnectionSpec, TableSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.files import FileSpec
@@ -29,7 +29,7 @@ KINDS: dict[str, type[CheckSpec]] = {
     "schema": SchemaSpec,
     "flow": FlowSpec,
 }
-SECTIONS = ("hub", "params", "defaults", "connections", "datasets", "checks", "loads")
+SECTIONS = ("hub", "engine", "params", "defaults", "connections", "datasets", "checks", "loads")
 _Spec = TypeVar("_Spec", bound=CheckSpec)
 _OF_READING = ("as_", "timezone", "date_order", "decimal")
 
@@ -38,6 +38,7 @@ _OF_READING = ("as_", "timezone", "date_order", "decimal")
 class ProjectSpec:
     document: Document
     hub: HubSpec
+    engine: str
     params: Mapping[str, str]
     connections: Mapping[str, ConnectionSpec]
     datasets: Mapping[str, DatasetSpec]
@@ -108,6 +109,7 @@ def load(path: Path) -> ProjectSpec:
     project = ProjectSpec(
         document,
         hub_of(document),
+        _engine(document),
         params,
         connections,
         {name: each or DatasetSpec() for name, each in datasets.items()},
@@ -120,13 +122,22 @@ def load(path: Path) -> ProjectSpec:
     return project
 
 
+def _engine(document: Document) -> str:
+    given = document.data.get("engine") if isinstance(document.data, dict) else None
+    try:
+        return str(ENGINE.parse(given or "duckdb"))
+    except ValueError as mistake:
+        document.add_mistake(("engine",), str(mistake))
+        return "duckdb"
+
+
 def _sections(document: Document) -> dict[str, dict[str, Any]]:
     given = document.data if isinstance(document.data, dict) else {}
     # A section that begins with x- is the user's own, for YAML anchors.
     for name in (each for each in given if each not in SECTIONS and not each.startswith("x-")):
         document.add_mistake((name,), f"this is not a section. {suggestion(name, SECTIONS)}")
     sections = {}
-    for name in SECTIONS[1:]:
+    for name in SECTIONS[2:]:
         section = given.get(name) or {}
         if not isinstance(section, dict):
             document.add_mistake((name,), "expected names, each with its settings")

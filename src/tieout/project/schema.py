@@ -51,6 +51,7 @@ def json_schema() -> dict[str, Any]:
         "patternProperties": {"^x-": {}},
         "properties": {
             "hub": {"anyOf": [{"type": "string"}, references["hub", "validation"]]},
+            "engine": {"type": "string"},
             "params": each_is({"type": ["string", "number", "boolean"]}),
             "defaults": {**each_is(False), "properties": for_all},
             "connections": each_is(

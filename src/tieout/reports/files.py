@@ -1,6 +1,7 @@
 """Writes results to a file, in the format that its ending names. It is whole or not there."""
 
 import os
+import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
@@ -23,9 +24,25 @@ _REPORTS = {
 }
 
 
+_IN_A_FOLDER, _OURS = "*.parquet", "_TIEOUT"
+
+
+def place(given: str | os.PathLike[str]) -> Path:
+    """A slash at its end asks for a folder of Parquet files."""
+    is_folder = os.fspath(given).endswith(("/", os.sep)) or Path(given).is_dir()
+    return Path(given, _IN_A_FOLDER) if is_folder else Path(given)
+
+
 def refuse_unwritable(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Called before the work, so that a long run does not end in a mistake that was plain."""
-    if path.suffix.lower() not in _TABLES | _REPORTS:
+    if path.name == _IN_A_FOLDER:
+        path = path.parent
+        is_input = any(path.resolve() in each.resolve().parents for each in inputs)
+        if is_input or (path.exists() and not (path / _OURS).exists() and any(path.iterdir())):
+            raise TieoutError(
+                f"{path} holds other files, which would be lost. Choose a new folder."
+            )
+    elif path.suffix.lower() not in _TABLES | _REPORTS:
         raise TieoutError(
             f"{path} has no ending that names a format. Use {listed(_TABLES | _REPORTS)}."
         )
@@ -41,6 +58,9 @@ def write(results: Sequence[CheckResult], path: Path, inputs: Collection[Path]) 
     """A table format holds one check, so several give a file each: `out.<check>.csv`."""
     refuse_unwritable(path, inputs)
     ending = path.suffix.lower()
+    if path.name == _IN_A_FOLDER:
+        _write_folder(results, path.parent)
+        return [path.parent]
     if ending in _REPORTS:
         write_whole(
             path, partial(import_module(f"tieout.reports.{_REPORTS[ending]}").write, results)
@@ -55,6 +75,27 @@ def write(results: Sequence[CheckResult], path: Path, inputs: Collection[Path]) 
             write_whole(own, partial(table.write, file_format=_TABLES[ending]))
             written.append(own)
     return written
+
+
+def _write_folder(results: Sequence[CheckResult], folder: Path) -> None:
+    """With more than one table, a folder in it for each."""
+    tables = {
+        ".".join([quote(result.name, safe=" "), *filter(None, [suffix])]): table
+        for result in results
+        for suffix, table in result.exports.items()
+    }
+    with tempfile.TemporaryDirectory(
+        ".part", f"{folder.name}.", folder.absolute().parent
+    ) as unfinished:
+        new, old = Path(unfinished, "new"), Path(unfinished, "old")
+        os.chmod(unfinished, folder.absolute().parent.stat().st_mode)  # Executors write here too.
+        new.mkdir()
+        for name, table in tables.items():
+            table.write(new if len(tables) == 1 else new / name, "folder")
+        (new / _OURS).touch()
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
 
 
 def write_error(result: CheckResult, path: Path) -> None:

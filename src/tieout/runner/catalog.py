@@ -15,7 +15,7 @@ from tieout.checks.expressions import Scope
 from tieout.connections import address
 from tieout.datasets import locate, stores
 from tieout.datasets.base import Dataset
-from tieout.datasets.files import open_files
+from tieout.datasets.files import open_files, open_in_place
 from tieout.datasets.heading import folded
 from tieout.datasets.sources import Source, open_source, resolved
 from tieout.errors import TieoutError, counted, listed
@@ -210,6 +210,12 @@ class Catalog:
             found: FileSpec = replace(reading, file=location)
             paths: Sequence[Path] = [path]
             context = replace(context, numbered=numbered)
+        elif (
+            spec.pick != "latest"
+            and not (spec.max_age or spec.ready)
+            and (in_place := open_in_place(reading, self._engine))
+        ):
+            return in_place
         else:
             found, paths = locate.gather(reading, context, latest=spec.pick == "latest")
         self._workspace.inputs.update(paths)

@@ -201,6 +201,10 @@ def open_side(
         where = shaping.parsed_filter(side.where, parameters)
     if isinstance(rows, Source):
         dataset = open_source(rows, engine, context, where=where)
+    elif engine.cluster and hasattr(type(rows), "sparkSession"):
+        from tieout.datasets import distributed
+
+        dataset = distributed.open_frame(rows, role, engine.cluster)
     else:
         from tieout.datasets.arrow import open_frame
 

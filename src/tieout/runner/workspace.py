@@ -10,11 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from tieout import extras
 from tieout.connections.pool import Pool
 from tieout.datasets import stores
 from tieout.datasets.base import Context
+from tieout.engines.base import Engine
 from tieout.engines.duck import DuckEngine
 from tieout.errors import TieoutError
+from tieout.spec.checks import ENGINE
 
 _LEAST_MEMORY = 200 * 10**6
 
@@ -32,18 +35,34 @@ class Workspace:
         on_fault: Callable[[Exception], None] = _ignore,
     ) -> None:
         """`on_fault` hears of each error that becomes a result and is not raised."""
-        limit = None if memory is None else _bytes(memory)
+        self._limit = limit = None if memory is None else _bytes(memory)
         self.folder = Path(tempfile.mkdtemp(prefix="tieout-"))
         self.progress, self.on_fault = progress, on_fault
         self.inputs: set[Path] = set()
         self.redact: Callable[[str], str] = str
         """Takes secrets out of the SQL that is shown."""
         shown = on_sql and (lambda statement: on_sql(self.redact(statement)))
-        self.engine = DuckEngine(self.folder / "spill", limit, shown)
+        self._local = DuckEngine(self.folder / "spill", limit, shown)
+        self.engine: Engine = self._local
         self.show_sql: Callable[[str], None] = shown or _ignore
         self.connections = Pool(self.show_sql)
         # Tied to the engine, which every table of a result holds on to.
         self._remove = weakref.finalize(self.engine, shutil.rmtree, self.folder, ignore_errors=True)
+
+    def use(self, engine: object) -> None:
+        """duckdb, spark, the URL of Spark Connect, or a session of Spark's."""
+        if engine in (None, "duckdb"):
+            return
+        if not hasattr(type(engine), "createDataFrame"):
+            try:
+                engine = ENGINE.parse(engine)
+            except ValueError as mistake:
+                raise TieoutError(f"--engine: {mistake}.") from None
+        extras.require("pyspark", "spark", "The Spark engine")
+        from tieout.engines.spark.engine import SparkEngine
+
+        self.progress("Starting Spark")
+        self.engine = SparkEngine(engine, self._local, self.folder, self._limit, self.show_sql)
 
     def context(self, named: frozenset[str] = frozenset()) -> Context:
         return Context(self.folder, named, self.inputs, connections=self.connections)

@@ -18,6 +18,17 @@ class IfPresent(str):
     __slots__ = ()
 
 
+def _engine(value: object) -> str:
+    if not isinstance(value, str) or not (
+        value in ("duckdb", "spark") or value.startswith("sc://")
+    ):
+        raise ValueError("expected duckdb, spark, or a Spark Connect URL like sc://host:15002")
+    return value
+
+
+ENGINE = Parsed(_engine, TEXT)
+
+
 def _timezone(value: object) -> str:
     from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 

@@ -9,6 +9,8 @@ from sqlglot import TokenType, exp
 
 from tieout.spec.fields import Parsed
 
+BY_USER = "by_user"
+"""Marks a call that a user wrote, which another engine may not have or may mean otherwise."""
 _ENDS_A_VALUE = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMBER)
 
 
@@ -88,6 +90,8 @@ def _parsed(value: object) -> UserSql:
         raise ValueError(f"this SQL cannot be read past '{near}'") from None
     except (sqlglot.TokenError, RecursionError):
         raise ValueError("this SQL has an open quote or comment, or is nested too deeply") from None
+    for function in tree.find_all(exp.Func):
+        function.meta[BY_USER] = True
     return UserSql(value, tree)
 
 

@@ -53,9 +53,7 @@ def with_slots(engine: Engine, plan: Plan, sides: Sequence[Sql]) -> list[Sql]:
     slotted = []
     for side, rows in enumerate(numbered):
         partner = column("source_id", "a")
-        leftover = over(
-            call("row_number"), [*keys, is_null(partner)], _value_order(plan.values, side)
-        )
+        leftover = over(call("row_number"), [*keys, partner], _value_order(plan.values, side))
         slot = case((is_null(partner), leftover), otherwise=minus(-1, partner))
         paired = join(
             "left", agreeing, "a", [equal(column("id", "r"), column(_ROW_IDS[side], "a"))]

@@ -5,6 +5,7 @@ Keys are compared exactly. Equal digests settle a row; unequal ones prove nothin
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tieout.checks.rows.index import PLACE, Indexes, build_indexes, index_keys
 from tieout.checks.rows.plan import SIDES, Pair, Plan
@@ -73,14 +74,15 @@ def sift(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> Sifted:
     every = max(min(totals) // CONTROL_ROWS, 1)
 
     # Keys seldom repeat, and the join shows whether they do at no cost. The limit stops it early.
-    tally = engine.store(_pair_up(indexes, keys, respellable, every, limit=sum(totals) + 1))
+    pair_up = partial(_pair_up, engine, keys, respellable, every)
+    tally = engine.store(pair_up(indexes, sum(totals) + 1))
     states = _count_states(engine, tally)
     repeated, repeated_count, matched, open_repeats = None, 0, 0, []
     if not _is_one_to_one(engine, tally, keys, states, totals):
         engine.drop(tally)
         repeated = engine.store(_repeated(indexes, keys))
         singles = [among(index, repeated, keys, "anti") for index in indexes]
-        tally = engine.store(_pair_up(singles, keys, respellable, every))
+        tally = engine.store(pair_up(singles, None))
         states = _count_states(engine, tally)
         copies = [among(index, repeated, keys, "semi") for index in indexes]
         groups = engine.store(_cancel_copies(copies, keys, respellable))
@@ -99,7 +101,7 @@ def sift(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> Sifted:
     if respellable:
         counts = [count_rows(column(f"w{pair.number}")) for pair in respellable]
         [respelt] = engine.rows(select(counts, tally, where=is_settled))
-    open_keys = engine.view(
+    open_keys = engine.store(
         union_all([select(_named(keys), tally, where=negate(is_settled)), *open_repeats])
     )
     open_count, sources = sum(states[first_open:]), plan.sources
@@ -140,14 +142,33 @@ def _fetched(
 
 
 def _pair_up(
-    indexes: Sequence[Sql],
+    engine: Engine,
     keys: Sequence[str],
     respellable: Sequence[Pair],
     every: int,
-    limit: int | None = None,
+    indexes: Sequence[Sql],
+    limit: int | None,
 ) -> Sql:
-    source, target = column("digest", "s"), column("digest", "t")
-    is_control = equal(modulo(call("hash_fixed", *(column(key, "s") for key in keys)), every), 0)
+    """A row for each key. Where keys repeat, the rows do not add up to the sides' totals."""
+    carried = ["digest", *(f"w{pair.number}" for pair in respellable)]
+    if engine.stops_joins_early:
+        columns = {key: coalesce(column(key, "s"), column(key, "t")) for key in keys}
+        columns |= {table + name: column(name, table) for name in carried for table in "st"}
+        both = join("full", indexes[TARGET], "t", same_columns(keys, "s", "t"))
+        paired = select(columns, named(indexes[SOURCE], "s"), join=both, limit=limit)
+    else:
+        stacked = [
+            select([*_named([*keys, *carried]), aliased(side, "side")], indexes[side])
+            for side in SIDES
+        ]
+        columns = {key: column(key) for key in keys} | {
+            "st"[side] + name: call("min", case((equal(column("side"), side), column(name))))
+            for name in carried
+            for side in SIDES
+        }
+        paired = select(columns, union_all(stacked), group_by=_named(keys))
+    source, target = column("sdigest"), column("tdigest")
+    is_control = equal(modulo(call("hash_fixed", *_named(keys)), every), 0)
     state = case(
         (is_null(source), _TARGET_ONLY),
         (is_null(target), _SOURCE_ONLY),
@@ -155,12 +176,10 @@ def _pair_up(
         (is_control, _CONTROL),
         otherwise=_SETTLED,
     )
-    columns = {key: coalesce(column(key, "s"), column(key, "t")) for key in keys}
-    columns["state"] = cast(state, "TINYINT")
-    for name in (f"w{pair.number}" for pair in respellable):
-        columns[name] = differs(column(name, "s"), column(name, "t"))
-    both = join("full", indexes[TARGET], "t", same_columns(keys, "s", "t"))
-    return select(columns, named(indexes[SOURCE], "s"), join=both, limit=limit)
+    respelt = {name: differs(column(f"s{name}"), column(f"t{name}")) for name in carried[1:]}
+    return select(
+        {key: column(key) for key in keys} | {"state": cast(state, "TINYINT")} | respelt, paired
+    )
 
 
 def _count_states(engine: Engine, tally: Sql) -> list[int]:

@@ -1,0 +1,1 @@
+"""The Spark engine. Nothing outside this folder knows of Spark."""
