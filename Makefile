@@ -4,9 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test bench lock
 
 demo: .venv/run-installed
-	$(BIN)/python examples/make_orders.py demo
-	$(BIN)/tieout diff demo/shop.csv demo/warehouse.parquet --amount amount \
-		--out demo/report.html --out demo/report.xlsx || test $$? -eq 1
+	$(BIN)/tieout demo
 
 test: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -27,6 +25,7 @@ lock:
 	echo diffly | $(LOCK) - -o requirements/diffly.txt
 	echo 'reladiff[postgresql]' | $(LOCK) - -o requirements/reladiff.txt
 	echo datacompy | $(LOCK) - -o requirements/datacompy.txt
+	echo datacompy | $(LOCK) pyproject.toml --extra spark - -o requirements/spark.txt
 
 .venv/%-installed: requirements/%.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

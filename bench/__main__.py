@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import aggregates, databases, hub, loads, rows
+from bench import aggregates, dashboard, databases, hub, loads, rows, spark
 
 TABLES = {
     "Workload | Tieout | diffly | datacompy": rows.AGAINST_PEERS,
@@ -12,6 +12,9 @@ TABLES = {
     "Connector | Rows | Seconds | Rows a second": databases.CONNECTORS,
     "Workload | With no hub | The first run adds | A rerun adds": hub.RECORDING,
     "Workload | Tieout | A bare COPY | Ratio": loads.AGAINST_COPY,
+    "Workload | Tieout | datacompy | Ratio": spark.AGAINST_DATACOMPY,
+    "Workload | Shuffled | Kept on the executors | Time": spark.SHUFFLED,
+    "Workload | Median | 95th percentile | Slowest": dashboard.PAGES,
 }
 
 for header, workloads in TABLES.items():

@@ -27,6 +27,7 @@ ITEM_COLUMNS = (
     "source_amount",
     "target_amount",
     "difference",
+    "currency",
     "transaction_date",
 )
 
@@ -67,6 +68,8 @@ class Evidence:
     """The query that reached the verdict."""
     allows: Callable[[int], bool] = lambda _invalid: False
     """Whether the check's allowance covers this many invalid records."""
+    records: Callable[[Hide], Mapping[str, object]] | None = None
+    """For some failed groups, by their key in words: a few rows of each input."""
     can_be_accepted: bool = True
     """No acceptance makes a success of a load that did not happen."""
 

@@ -179,6 +179,9 @@ def _numbers(given: Numbers) -> tuple[int, ...]:
 
 def _selection(ids: Numbers, which: dict[str, Any]) -> Selection:
     stated = {name: value for name, value in which.items() if value is not None}
-    if "on" in stated:
-        stated["on"] = day(stated["on"], "on")
+    stated |= {
+        name: day(value, name)
+        for name, value in stated.items()
+        if name.endswith(("on", "_from", "_to"))
+    }
     return Selection(ids=_numbers(ids), **stated)

@@ -147,6 +147,7 @@ class Bridge:
     column: str
     source_total: str
     target_total: str
+    mixes_currencies: bool = False
 
 
 @dataclass(frozen=True)

@@ -237,7 +237,7 @@ def command(*arguments, **environment):
         text=True,
         env=os.environ | environment,
     )
-    assert done.returncode == 1, done.stderr
+    assert done.returncode == 1, done.stdout + done.stderr
     return json.loads(done.stdout)["checks"][0]
 
 

@@ -10,6 +10,7 @@ from tieout.spec.amounts import EXACT
 from tieout.sql import (
     Sql,
     all_of,
+    as_text,
     call,
     case,
     coalesce,
@@ -33,6 +34,7 @@ class Totals:
     sums: tuple[Decimal, ...]
     places: int
     """As many as the amounts have."""
+    mixes_currencies: bool
 
     def difference(self) -> Sql:
         """What a judged row adds to the target's total, less what it adds to the source's."""
@@ -73,6 +75,8 @@ def totals(engine: Engine, plan: Plan, elsewhere: Decimal) -> Totals | None:
             excerpt=" and ".join(sorted(signs)),
         )
     sums, places = [], [-int(elsewhere.normalize(EXACT).as_tuple().exponent), 0]
+    currencies: set[str | None] = set()
+    currency = None if plan.layout.currency is None else plan.pairs[plan.layout.currency].cell()
     for side in SIDES:
         amount, cell = column("amount"), pair.cell()
         reading = pair.rule.sides[side].type
@@ -87,11 +91,16 @@ def totals(engine: Engine, plan: Plan, elsewhere: Decimal) -> Totals | None:
                 "amount": exact_amount(pair, side, cell),
                 "cell": pair.rule.text(side, cell),
                 "places": own_places,
+                "currency": as_text(currency),
             },
             plan.rows(side),
         )
-        [(total, most, example)] = engine.rows(
-            select([call("sum", amount), call("max", column("places")), call("min", unfit)], rows)
+        ends = [call(each, column("currency")) for each in ("min", "max")]
+        [(total, most, example, *seen)] = engine.rows(
+            select(
+                [call("sum", amount), call("max", column("places")), call("min", unfit), *ends],
+                rows,
+            )
         )
         if example is not None:
             raise TieoutError(
@@ -101,8 +110,11 @@ def totals(engine: Engine, plan: Plan, elsewhere: Decimal) -> Totals | None:
             )
         sums.append(EXACT.add(total or 0, elsewhere))
         places.append(most or 0)
+        currencies.update(seen)
     most_places = min(max(places), _PLACES)
-    return Totals(pair, tuple(sums), 2 if most_places == 1 else most_places)
+    return Totals(
+        pair, tuple(sums), 2 if most_places == 1 else most_places, len(currencies - {None}) > 1
+    )
 
 
 def exact_amount(pair: Pair, side: int, cell: Sql) -> Sql:

@@ -134,7 +134,9 @@ def explain(engine: Engine, comparison: Comparison) -> Explanation:
             otherwise=UNEXPLAINED,
         ),
         tuple(causes),
-        Bridge(totals.pair.name, *map(totals.spelt, totals.sums)) if totals else None,
+        Bridge(totals.pair.name, *map(totals.spelt, totals.sums), totals.mixes_currencies)
+        if totals
+        else None,
         totals.places if totals else 0,
     )
 

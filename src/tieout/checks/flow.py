@@ -70,11 +70,11 @@ class Balance:
         return f"The counts {'balance' if self.holds else 'do not balance'}: {said}"
 
     def flaw(self, part: str) -> Flaw:
-        code, cause = "variance", "The row counts do not balance."
+        code, cause = "variance", "The row counts do not balance"
         if self.is_due_to_rejects:
-            code, cause = "rejects", "Rows were rejected."
+            code, cause = "rejects", "Rows were rejected"
         elif not self.variance:
-            code, cause = "unpaired_versions", "New versions and end dates are not as many."
+            code, cause = "unpaired_versions", "New versions and end dates are not as many"
         values = {label: str(count) for label, count in self.counts.items()}
         return Flaw(part, code, cause, values, self.spelt_variance)
 

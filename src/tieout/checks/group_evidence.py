@@ -57,6 +57,21 @@ def date_position(spec: CheckSpec, grouping: Grouping) -> int | None:
     return position
 
 
+def key_texts(grouping: Grouping, hide: Hide) -> list[Sql]:
+    keys = zip(grouping.rules, grouping.keys, grouping.masked, strict=True)
+    return [
+        key_part(rule, column(key), hide if is_masked else None) for rule, key, is_masked in keys
+    ]
+
+
+def record_of(grouping: Grouping, texts: Sequence[Sql]) -> Sql:
+    shown = [
+        case((less(n, LEVEL), coalesce(text, "NULL")), otherwise="(all)")
+        for n, text in enumerate(texts)
+    ]
+    return itemizing.in_words(grouping.names, shown)
+
+
 def evidence_of(
     spec: CheckSpec,
     grouping: Grouping,
@@ -65,28 +80,18 @@ def evidence_of(
     parts: Sequence[Part],
     counts: Mapping[str, int],
 ) -> Evidence:
-    positions = range(len(grouping.keys))
-
-    def key_texts(hide: Hide) -> list[Sql]:
-        return [
-            key_part(rule, column(key), hide if is_masked else None)
-            for rule, key, is_masked in zip(
-                grouping.rules, grouping.keys, grouping.masked, strict=True
-            )
-        ]
+    positions, currency = range(len(grouping.keys)), itemizing.currency_among(spec, grouping.names)
 
     def key_text(texts: Sequence[Sql]) -> Sql:
         # A subtotal has only its first keys.
         return json_array(case((less(n, LEVEL), json_text(texts[n]))) for n in positions)
 
     def items(hide: Hide) -> Sql:
-        texts, at = key_texts(hide), date_position(spec, grouping)
-        shown = [
-            case((less(n, LEVEL), coalesce(texts[n], "NULL")), otherwise="(all)") for n in positions
-        ]
+        texts, at = key_texts(grouping, hide), date_position(spec, grouping)
         shared = {
             "key_text": key_text(texts),
-            "record": itemizing.in_words(grouping.names, shown),
+            "record": record_of(grouping, texts),
+            "currency": None if currency is None else texts[currency],
             "transaction_date": None if at is None else itemizing.day_of(texts[at]),
         }
         return union_all(
@@ -107,7 +112,9 @@ def evidence_of(
             {part.name: part.leeway for part in parts},
         ),
         items if counts["invalid"] else None,
-        lambda hide: select({"key_text": key_text(key_texts(hide)), "is_pending": False}, groups),
+        lambda hide: select(
+            {"key_text": key_text(key_texts(grouping, hide)), "is_pending": False}, groups
+        ),
         has_masks=any(grouping.masked)
         or any(part.source.hidden or part.target.hidden for part in parts),
         statement=statement,

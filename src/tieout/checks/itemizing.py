@@ -1,15 +1,19 @@
 """The pieces from which every kind of check builds its `Evidence`."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from tieout.checks import names
+from tieout.datasets.heading import folded
 from tieout.evidence import ITEM_COLUMNS, Hide
 from tieout.spec.amounts import Tolerance
-from tieout.spec.checks import CheckSpec
+from tieout.spec.checks import CheckSpec, IfPresent
 from tieout.sql import Operand, Sql, as_text, call, case, cast, coalesce, let, matches, try_cast
 from tieout.values.rules import MISFIT, Rule
 from tieout.values.types import Kind
 
+_CURRENCY = re.compile("(currency|ccy|curr|cur|währung|waehrung|devise)(code)?")
 _FINITE = r"-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"
 
 
@@ -55,6 +59,16 @@ def in_words(names: Sequence[str], texts: Sequence[Sql]) -> Sql:
 
 def amount(number: Sql) -> Sql:
     return let(as_text(number), lambda text: case((matches(text, _FINITE), text)))
+
+
+def currency_among(spec: CheckSpec, titles: Sequence[str]) -> int | None:
+    """The hub adds up no amounts that differ in this column."""
+    stated = None if spec.currency is None else names.position_of(spec.currency, titles)
+    if spec.currency is None or (stated is None and isinstance(spec.currency, IfPresent)):
+        return next((n for n, each in enumerate(titles) if _CURRENCY.fullmatch(folded(each))), None)
+    if stated is None:
+        raise names.missing(spec.currency, "what is compared", titles, "currency")
+    return stated
 
 
 def day_of(text: Sql) -> Sql:

@@ -5,9 +5,10 @@ from argparse import ArgumentParser
 from typing import NoReturn
 
 from tieout import __version__
-from tieout.cli import diff, hub, loads, project
+from tieout.cli import diff, hub, loads, project, serve
 
 _COMMANDS = (
+    ("demo", "run a month of a small company, and show it in the dashboard", serve.declare_demo),
     ("diff", "compare two tables, schemas or folders row by row", diff.declare),
     ("init", "write a project file from two tables, schemas or folders", project.declare_init),
     ("run", "run the checks of a project file", project.declare_run),
@@ -21,6 +22,8 @@ _COMMANDS = (
     ("discrepancies", "list, follow, accept and resolve discrepancies", hub.declare_discrepancies),
     ("tickets", "list, assign and comment on tickets", hub.declare_tickets),
     ("hub", "list the runs in the hub, or verify or prune it", hub.declare_hub),
+    ("serve", "serve the dashboard and the HTTP API", serve.declare_serve),
+    ("users", "say who may use the dashboard", serve.declare_users),
     ("schema", "print the JSON Schema of project files, for editors", project.declare_schema),
 )
 

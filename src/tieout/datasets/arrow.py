@@ -55,12 +55,14 @@ def attach(
         return pa.RecordBatch.from_arrays(columns, schema=schema)
 
     batches = pa.RecordBatchReader.from_batches(schema, map(readable, stream))
-    relation = engine.attach(ArrowScan(_in_pieces(batches.read_all()) if in_memory else batches))
+    relation = engine.local.attach(
+        ArrowScan(_in_pieces(batches.read_all()) if in_memory else batches)
+    )
     types = tuple(
         ColumnType(Kind.NUMBER) if found.is_text and _is_number(field.type) else found
         for field, found in zip(fields, relation.types, strict=True)
     )
-    return replace(relation, names=names, types=types), notices
+    return engine.adopt(replace(relation, names=names, types=types)), notices
 
 
 def _in_pieces(table: pa.Table) -> pa.Table:

@@ -46,7 +46,11 @@ def bring_up_to_date(link: sa.Connection, label: str) -> None:
                 "a database or a schema of its own."
             )
         tables.metadata.create_all(link, checkfirst=False)
-        link.execute(tables.about.insert().values(version=current_version(), last_discrepancy_id=0))
+        link.execute(
+            tables.about.insert().values(
+                version=current_version(), last_discrepancy_id=0, rewrites=0
+            )
+        )
         link.execute(tables.constant.insert().values(list(DEFAULT_FORMULAS.items())))
     else:
         from alembic.migration import MigrationContext

@@ -1,7 +1,8 @@
 """What people ask of the hub. Each answer is plain data, ready to be shown or to be JSON."""
 
 import json
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -19,13 +20,15 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 STATES = ("unresolved", t.OPEN, t.ACCEPTED, t.RESOLVED, "all")
-_JSON_COLUMNS = ("parameters", "differs_in", "source_values", "target_values", "counts", "report")
+JSON_COLUMNS = ("parameters", "differs_in", "source_values", "target_values", "counts", "report")
 _SHOWN = (
     item.discrepancy_id.label("id"),
     t.series.c.check_name.label("check"),
     t.series.c.parameters,
     *item["record", "part", "occurrence", "type", "state", "cause", "differs_in"],
-    *item["source_amount", "target_amount", "difference", "source_values", "target_values"],
+    *item[
+        "source_amount", "target_amount", "difference", "currency", "source_values", "target_values"
+    ],
     *item["transaction_date", "opened_on", "resolution", "reason", "accepted_until"],
     item.ticket_key.label("ticket"),
     ticket.assignee,
@@ -33,6 +36,13 @@ _SHOWN = (
     item.run_id.label("run"),
 )
 _ITEMS = t.dim_discrepancy.join(t.series).join(t.dim_ticket)
+SEARCHED = item["record", "part", "cause", "source_values", "target_values"]
+NONE = "(none)"
+"""In a filter, stands for a value that is missing."""
+
+
+class NotFound(TieoutError):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +59,20 @@ class Selection:
     """Text in the key, the cause or the values, in any case."""
     on: date | None = None
     """As things stood at the end of that business day."""
+    after: int | None = None
+    run: int | None = None
+    """Of that run's series."""
+    part: str | None = None
+    currency: str | None = None
+    root_cause: str | None = None
+    source_system: str | None = None
+    target_system: str | None = None
+    changed_on: date | None = None
+    opened_from: date | None = None
+    opened_to: date | None = None
+    dated_from: date | None = None
+    dated_to: date | None = None
+    undated: bool = False
 
     def conditions(self, link: sa.Connection) -> list[Any]:
         """On dim_discrepancy alone."""
@@ -67,18 +91,73 @@ class Selection:
         found += [item.discrepancy_id.in_(self.ids)] * bool(self.ids)
         found += [item.type == self.type] * bool(self.type)
         found += [item.ticket_key == self.ticket] * (self.ticket is not None)
-        if of_tickets := _of_tickets(link, self.check, self.assignee):
+        found += [
+            _is(item[name], value)
+            for name in ("part", "currency")
+            if (value := getattr(self, name))
+        ]
+        bounds = (
+            (operator.gt, item.discrepancy_id, self.after),
+            (operator.eq, item.valid_from, self.changed_on),
+            (operator.ge, item.opened_on, self.opened_from),
+            (operator.le, item.opened_on, self.opened_to),
+            (operator.ge, item.transaction_date, self.dated_from),
+            (operator.le, item.transaction_date, self.dated_to),
+        )
+        found += [holds(column, value) for holds, column, value in bounds if value is not None]
+        found += [item.transaction_date.is_(None)] * self.undated
+        of_tickets = _of_tickets(link, self.check, self.assignee)
+        if of_tickets := of_tickets + [_is(ticket.root_cause, self.root_cause)] * bool(
+            self.root_cause
+        ):
             found.append(
-                item.ticket_key.in_(sa.select(ticket.ticket_key).where(*of_tickets).correlate(None))
+                _among(
+                    item.ticket_key, link.scalars(sa.select(ticket.ticket_key).where(*of_tickets))
+                )
             )
+        if self.run is not None:
+            found.append(
+                _among(
+                    item.series_id,
+                    link.scalars(sa.select(t.run.c.series_id).filter_by(run_id=self.run)),
+                )
+            )
+        for side, wanted in enumerate((self.source_system, self.target_system)):
+            if wanted:
+                found.append(
+                    _among(
+                        item.series_id,
+                        (
+                            key
+                            for key, own in systems(link).items()
+                            if (own[side] or NONE) == wanted
+                        ),
+                    )
+                )
         if self.search:
-            texts = item["record", "part", "cause", "source_values", "target_values"]
-            found.append(sa.or_(*(each.icontains(self.search, autoescape=True) for each in texts)))
+            found.append(
+                sa.or_(*(each.icontains(self.search, autoescape=True) for each in SEARCHED))
+            )
         return found
 
 
+def _is(column: Any, value: str | None) -> Any:
+    return column.is_(None) if value == NONE else column == value
+
+
+def _among(column: Any, keys: Iterable[int]) -> Any:
+    """Written out, since there may be more than a statement can have parameters."""
+    return column.op("IN", is_comparison=True)(
+        sa.literal_column(f"({', '.join(f'{each:d}' for each in keys) or -1})")
+    )
+
+
+def versions() -> Any:
+    return sa.select(*_SHOWN).select_from(_ITEMS)
+
+
 def discrepancies(selection: Selection, link: sa.Connection) -> Any:
-    rows = sa.select(*_SHOWN).select_from(_ITEMS).where(*selection.conditions(link))
+    rows = versions().where(*selection.conditions(link))
     return rows.order_by(item.discrepancy_id)
 
 
@@ -88,10 +167,10 @@ def count(selection: Selection, link: sa.Connection) -> int:
 
 
 def history(link: sa.Connection, number: int) -> list[Row]:
-    rows = sa.select(*_SHOWN).select_from(_ITEMS).where(item.discrepancy_id == number)
-    if not (versions := fetch(link, rows.order_by(item.discrepancy_key))):
-        raise TieoutError(f"There is no discrepancy {number}. `tieout discrepancies` lists them.")
-    return versions
+    rows = versions().where(item.discrepancy_id == number)
+    if not (found := fetch(link, rows.order_by(item.discrepancy_key))):
+        raise NotFound(f"There is no discrepancy {number}. `tieout discrepancies` lists them.")
+    return found
 
 
 def tickets(
@@ -107,12 +186,12 @@ def tickets(
     wanted = {"unresolved": ticket.state != CLOSED, "all": sa.true()}.get(
         state, ticket.state == state
     )
-    return _tickets().where(wanted, *_of_tickets(link, check, assignee))
+    return ticket_rows().where(wanted, *_of_tickets(link, check, assignee))
 
 
 def one_ticket(link: sa.Connection, number: int) -> Row:
-    if not (found := fetch(link, _tickets().where(ticket.ticket_key == number))):
-        raise TieoutError(f"There is no ticket {number}. `tieout tickets` lists them.")
+    if not (found := fetch(link, ticket_rows().where(ticket.ticket_key == number))):
+        raise NotFound(f"There is no ticket {number}. `tieout tickets` lists them.")
     event = t.ticket_event.c
     events = sa.select(*event["happened_at", "who", "action", "detail"]).filter_by(
         ticket_key=number
@@ -120,18 +199,57 @@ def one_ticket(link: sa.Connection, number: int) -> Row:
     return found[0] | {"events": fetch(link, events.order_by(event.event_id))}
 
 
-def runs(link: sa.Connection, check: str | None, limit: int | None) -> list[Row]:
-    columns = t.run.c[
+def ticket_page(link: sa.Connection, offset: int, size: int, **which: Any) -> tuple[list[Row], int]:
+    rows = tickets(link, **which).order_by(None)
+    total = link.scalar(sa.select(sa.func.count()).select_from(rows.subquery())) or 0
+    largest_first = rows.order_by(ticket.open_count.desc(), ticket.ticket_key.desc())
+    return fetch(link, largest_first.offset(offset).limit(size)), total
+
+
+def choices(link: sa.Connection) -> dict[str, Any]:
+    """For filters: the checks that have had tickets, and how many are open with each person."""
+    unclosed = sa.func.count().filter(ticket.state != CLOSED)
+    people = link.execute(sa.select(ticket.assignee, unclosed).group_by(ticket.assignee)).all()
+    return {
+        "checks": sorted(link.scalars(sa.select(ticket.check_name).distinct())),
+        "assignees": dict(sorted((name or NONE, count) for name, count in people)),
+    }
+
+
+def run_rows() -> Any:
+    named = t.run.c.run_id.label("id"), t.series.c.check_name.label("check"), t.series.c.parameters
+    rest = t.run.c[
         "kind", "as_of", "status", "summary", "started_at", "finished_at", "run_by", "counts"
     ]
-    rows = sa.select(
-        t.run.c.run_id.label("id"),
-        t.series.c.check_name.label("check"),
-        t.series.c.parameters,
-        *columns,
-    ).join_from(t.run, t.series)
-    named = [_is_check(link, t.series.c.check_name, check)] if check else []
-    return fetch(link, rows.where(*named).order_by(t.run.c.run_id.desc()).limit(limit))
+    return sa.select(*named, *rest).join_from(t.run, t.series)
+
+
+def runs(
+    link: sa.Connection,
+    check: str | None,
+    limit: int | None,
+    offset: int = 0,
+    *,
+    exactly: bool = False,
+) -> list[Row]:
+    """`exactly` leaves out the tables of a schema check."""
+    name = t.series.c.check_name
+    named = [name == check if exactly else is_check(link, name, check)] if check else []
+    return fetch(
+        link, run_rows().where(*named).order_by(t.run.c.run_id.desc()).limit(limit).offset(offset)
+    )
+
+
+def systems(link: sa.Connection) -> dict[int, tuple[str | None, str | None]]:
+    """Of each series: those of its source and its target at the latest run."""
+    source, target = t.dim_source.alias("source"), t.dim_source.alias("target")
+    rows = (
+        sa.select(t.series.c.series_id, source.c.system, target.c.system)
+        .outerjoin_from(t.series, t.run, t.run.c.run_id == t.series.c.latest_run_id)
+        .outerjoin(source, source.c.source_key == t.run.c.source_key)
+        .outerjoin(target, target.c.source_key == t.run.c.target_key)
+    )
+    return {key: (one, other) for key, one, other in link.execute(rows)}
 
 
 def open_series(link: sa.Connection) -> list[tuple[str, dict[str, str]]]:
@@ -149,14 +267,14 @@ def open_series(link: sa.Connection) -> list[tuple[str, dict[str, str]]]:
 def fetch(link: sa.Connection, query: Any) -> list[Row]:
     return [
         {
-            name: json.loads(value) if name in _JSON_COLUMNS and value else value
+            name: json.loads(value) if name in JSON_COLUMNS and value else value
             for name, value in row.items()
         }
         for row in link.execute(query).mappings()
     ]
 
 
-def _tickets() -> Any:
+def ticket_rows() -> Any:
     named = ticket.ticket_key.label("id"), ticket.check_name.label("check")
     rest = ticket[
         "title",
@@ -173,11 +291,11 @@ def _tickets() -> Any:
 
 
 def _of_tickets(link: sa.Connection, check: str | None, assignee: str | None) -> list[Any]:
-    named = [_is_check(link, ticket.check_name, check)] if check else []
-    return named + [ticket.assignee == assignee] * bool(assignee)
+    named = [is_check(link, ticket.check_name, check)] if check else []
+    return named + [_is(ticket.assignee, assignee)] * bool(assignee)
 
 
-def _is_check(link: sa.Connection, name: Any, check: str) -> Any:
+def is_check(link: sa.Connection, name: Any, check: str) -> Any:
     """A schema check stands for all its tables. A misspelt name must not look like all clear."""
     known = link.scalars(sa.select(t.series.c.check_name).distinct()).all()
     if not (meant := [each for each in known if each == check or each.startswith(f"{check}.")]):

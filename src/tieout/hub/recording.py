@@ -43,6 +43,7 @@ _VALUES = [
     "source_amount",
     "target_amount",
     "difference",
+    "currency",
     "fingerprint",
     "transaction_date",
 ]
@@ -105,7 +106,10 @@ def found_items(engine: Engine, evidence: Evidence, hide: Hide) -> Sql | None:
         "identity": call("md5", call("concat", scope, key, as_text(occurrence), ":", part)),
         "transaction_date": case((is_known, as_text(day))),
         # PostgreSQL's text can hold no NUL. JSON has it escaped.
-        **{name: call("replace_all", column(name), r"\x00", "") for name in ("record", "cause")},
+        **{
+            name: call("replace_all", column(name), r"\x00", "")
+            for name in ("record", "cause", "currency")
+        },
     }
     number = over(call("row_number"), [], [call("length", key), key, part, occurrence])
     return engine.store(select({"n": number} | columns, union_all(parts)))

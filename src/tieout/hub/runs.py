@@ -96,9 +96,11 @@ class Recorder:
         evidence = result.evidence
         hide = self._hider(engine) if evidence and evidence.has_masks else _unhidden
         items = recording.found_items(engine, evidence, hide) if evidence else None
+        behind = evidence.records(hide) if evidence and evidence.records else None
         with self.store.writing() as link:
             keys = [dimensions.key_of(link, t.dim_source, by, **more) for by, more in sources]
-            source_keys = (keys[0], keys[-1]) if keys else (None, None)
+            has_target = len(keys) > 1 and result.kind != "load"
+            source_keys = (keys[0] if keys else None, keys[-1] if has_target else None)
             values: dict[str, Any] = dict(
                 zip(("source_key", "target_key"), source_keys, strict=True)
             )
@@ -126,6 +128,8 @@ class Recorder:
                 if evidence.statement is not None:
                     statement = self._redact(_without_numbering(engine.spelt(evidence.statement)))
                     values["sql_text_id"] = dimensions.text_id(link, statement)
+                if behind:
+                    values["records_text_id"] = dimensions.text_id(link, json.dumps(behind))
                 if not is_superseded:
                     latest = {"latest_date": started.as_of, "latest_run_id": started.run_id}
                     link.execute(
@@ -199,6 +203,7 @@ def _pull_back_actions(link: sa.Connection, series: Any, day: date) -> None:
     if series.acted_on is None or series.acted_on <= day:
         return
     mine = item.series_id == series.series_id
+    t.note_rewrite(link)
     for end in (item.valid_from, item.valid_to):
         link.execute(t.dim_discrepancy.update().where(mine, end > day).values({end: day}))
     today = dimensions.date_key(day)

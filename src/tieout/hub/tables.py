@@ -22,7 +22,10 @@ def _table(name: str, key: str | None, /, *more: Any, **columns: Any) -> sa.Tabl
     return sa.Table(name, metadata, *own, *more, sqlite_autoincrement=bool(key))
 
 
-about = _table("hub_format", None, version=Integer, last_discrepancy_id=ID, mask_key_check=Text)
+about = _table(
+    "hub_format", None, version=Integer, last_discrepancy_id=ID, rewrites=ID, mask_key_check=Text
+)
+"""`rewrites` counts the times that stored versions were changed or removed."""
 
 dim_date = _table(
     "dim_date",
@@ -87,6 +90,7 @@ run = _table(
     process=ID,
     spec_hash=Text,
     sql_text_id="stored_text.text_id",
+    records_text_id="stored_text.text_id",
     source_key="dim_source.source_key",
     target_key="dim_source.source_key",
     counts=Text,
@@ -145,6 +149,7 @@ dim_discrepancy = _table(
     source_amount=Amount,
     target_amount=Amount,
     difference=Amount,
+    currency=Text,
     fingerprint=Text,
     basis_text_id="stored_text.text_id",
     ticket_key="dim_ticket.ticket_key",
@@ -263,3 +268,20 @@ load = _table(
     run_id=ID,
     **dict.fromkeys(("source", "inserted", "updated", "deleted", "rejected"), ID),
 )
+
+user = _table(
+    "hub_user", None, sa.PrimaryKeyConstraint("name"), name=Text, role=Text, password_hash=Text
+)
+
+token = _table(
+    "hub_token",
+    None,
+    sa.PrimaryKeyConstraint("digest"),
+    digest=Text,
+    user_name=Text,
+    expires_at=Moment,
+)
+
+
+def note_rewrite(link: sa.Connection) -> None:
+    link.execute(about.update().values(rewrites=about.c.rewrites + 1))

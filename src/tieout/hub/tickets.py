@@ -22,6 +22,8 @@ ROOT_CAUSES = {
     "human_error": "human error",
 }
 FLOWS = ("opened", "reopened", "resolved")
+_CURRENCY = sa.func.coalesce(item.currency, "")
+_IS_ONE_CURRENCY = sa.func.min(_CURRENCY) == sa.func.max(_CURRENCY)
 ticket, daily = t.dim_ticket.c, t.fact_daily_summary.c
 
 
@@ -101,7 +103,11 @@ def settle(link: sa.Connection, series_id: int, after_key: int, stamp: Stamp) ->
 
 
 def _levels(link: sa.Connection, series_id: int, keys: Iterable[int]) -> dict[int, Any]:
-    figures = sa.func.count(), sa.func.count(item.accepted_until), ExactSum(item.difference)
+    figures = (
+        sa.func.count(),
+        sa.func.count(item.accepted_until),
+        sa.case((_IS_ONE_CURRENCY, ExactSum(item.difference))),
+    )
     rows = sa.select(item.ticket_key, *figures).where(
         t.IS_UNRESOLVED, item.ticket_key.in_(keys), item.series_id + 0 == series_id
     )
@@ -120,6 +126,9 @@ def _refresh(link: sa.Connection, key: int, changes: dict[str, int], stamp: Stam
     ).all()
     count = sum(each.open_count for each in levels)
     amounts: list[Decimal] = [each.open_amount for each in levels if each.open_amount is not None]
+    is_alike = sa.select(_IS_ONE_CURRENCY).where(t.IS_UNRESOLVED, item.ticket_key == key)
+    if sum(bool(each.open_count) for each in levels) > 1 and not link.scalar(is_alike):
+        amounts = []
     values: dict[str, Any] = {
         "open_count": count,
         "open_amount": reduce(EXACT.add, amounts) if amounts else None,

@@ -32,7 +32,10 @@ def keep(run: "Recording", result: CheckResult, previous_run_id: int | None) -> 
     }
     names = [each.name for each in t.recon_summary.c][1:]
     row = digest([(column(name), True) for name in names])
-    sums = [engine.rows(select([count_rows(), call("sum", row)], each)) for each in stored.values()]
+    sums = [
+        engine.rows(select([count_rows(), call("sum", call("for_summing", row, 0))], each))
+        for each in stored.values()
+    ]
     figures = dimensions.digest(repr(sums))[:32]
     same = sa.select(t.run.c.totals_run_id).filter_by(run_id=previous_run_id, totals_digest=figures)
     if (holder := run.link.scalar(same)) is None:

@@ -94,6 +94,7 @@ def prune(store: Store, before: date) -> dict[str, int]:
         facts = t.fact_discrepancy.c.discrepancy_key.in_(
             sa.select(item.discrepancy_key).where(is_over)
         )
+        t.note_rewrite(link)
         link.execute(t.fact_discrepancy.delete().where(facts))
         removed["versions"] = link.execute(t.dim_discrepancy.delete().where(is_over)).rowcount
 
@@ -110,7 +111,11 @@ def prune(store: Store, before: date) -> dict[str, int]:
         removed["runs"] = link.execute(
             t.run.delete().where(_not_among(t.run.c.run_id, needed))
         ).rowcount
-        used = sa.union(sa.select(t.run.c.sql_text_id), sa.select(item.basis_text_id))
+        used = sa.union(
+            sa.select(t.run.c.sql_text_id),
+            sa.select(t.run.c.records_text_id),
+            sa.select(item.basis_text_id),
+        )
         link.execute(t.text.delete().where(_not_among(t.text.c.text_id, used)))
         sources = sa.union(sa.select(t.run.c.source_key), sa.select(t.run.c.target_key))
         link.execute(t.dim_source.delete().where(_not_among(t.dim_source.c.source_key, sources)))

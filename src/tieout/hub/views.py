@@ -39,6 +39,7 @@ def definitions() -> dict[str, Any]:
             item.source_amount,
             item.target_amount,
             item.difference,
+            item.currency,
             item.transaction_date,
             item.opened_on,
             age.label("age_in_days"),

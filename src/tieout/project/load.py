@@ -215,7 +215,7 @@ def _with_defaults(
         if name in BY_COLUMN:
             changes[name] = inheriting(getattr(check, name), default)
         elif name not in given:
-            changes[name] = IfPresent(default) if name == "date" else default
+            changes[name] = IfPresent(default) if name in ("date", "currency") else default
     return replace(check, **changes)
 
 

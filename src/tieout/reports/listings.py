@@ -14,8 +14,8 @@ from tieout.reports.document import SCHEMA
 Row = Mapping[str, Any]
 
 
-def as_json(data: Row) -> str:
-    return json.dumps({"schema": SCHEMA, **data}, indent=2, default=as_text) + "\n"
+def as_json(data: Row, indent: int | None = 2) -> str:
+    return json.dumps({"schema": SCHEMA, **data}, indent=indent, default=as_text) + "\n"
 
 
 def as_text(value: Decimal | date) -> str:
@@ -28,9 +28,9 @@ def discrepancies(rows: Sequence[Row], total: int) -> str:
     table = _table(
         {
             "Id": row["id"],
-            "Check": _series(row),
-            "Record": _record(row),
-            "What": _what(row),
+            "Check": series(row),
+            "Record": record(row),
+            "What": what(row),
             "Source less target": row["difference"],
             "State": row["resolution"] or row["state"],
             "Since": row["opened_on"],
@@ -46,8 +46,8 @@ def history(versions: Sequence[Row]) -> str:
     now = versions[-1]
     source, target = now["source_values"] or {}, now["target_values"] or {}
     facts = {
-        "Check": _series(now),
-        "Record": _record(now),
+        "Check": series(now),
+        "Record": record(now),
         "Cause": now["cause"],
         "Ticket": f"{now['ticket']}, with {now['assignee'] or 'nobody'}",
         "Source less target": now["difference"],
@@ -65,7 +65,7 @@ def history(versions: Sequence[Row]) -> str:
         {
             "From": row["valid_from"],
             "Change": row["change"],
-            "What": row["resolution"] or _what(row),
+            "What": row["resolution"] or what(row),
             "Until": row["accepted_until"],
             "Reason": row["reason"],
             "By": f"run {row['run']}" if row["run"] else row["changed_by"],
@@ -114,7 +114,7 @@ def runs(rows: Sequence[Row]) -> str:
     table = _table(
         {
             "Run": row["id"],
-            "Check": _series(row),
+            "Check": series(row),
             "Date": row["as_of"],
             "Status": row["status"],
             "Summary": (row["summary"] or "").partition("\n")[0],
@@ -125,18 +125,18 @@ def runs(rows: Sequence[Row]) -> str:
     return table or "The hub has no runs."
 
 
-def _series(row: Row) -> str:
+def series(row: Row) -> str:
     return " ".join(
         [row["check"], *(f"{name}={value}" for name, value in row["parameters"].items())]
     )
 
 
-def _record(row: Row) -> str:
+def record(row: Row) -> str:
     again = f" (#{row['occurrence']})" * (row["occurrence"] > 1)
     return str((row["record"] or row["part"]) + again)
 
 
-def _what(row: Row) -> str:
+def what(row: Row) -> str:
     if row["type"] not in ("mismatched", "rule_failed"):
         return str(row["type"].replace("_", " "))
     first, *others = row["differs_in"]

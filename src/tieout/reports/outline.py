@@ -51,7 +51,7 @@ class Excerpt:
 def counts(result: CheckResult) -> Section:
     lines = [
         Line([label, count, share], _table_of(result, name))
-        for name, label, count, share in words.counts(result)
+        for name, label, count, share in words.counts_of(result.kind, result.counts)
     ]
     return Section("Outcome", ("Outcome", "Count", "Share"), lines)
 

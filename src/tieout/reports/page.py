@@ -23,12 +23,14 @@ _templates.globals.update(outline=outline, words=words)
 
 def write(results: Sequence[CheckResult], path: Path) -> None:
     page = _templates.get_template("page.html").render(
-        results=results, most_rows=ROWS_ON_A_PAGE, made=words.now()
+        results=results, most_rows=ROWS_ON_A_PAGE, made=words.now(), styled=True
     )
     path.write_text(page, encoding="utf-8")
 
 
-def fragment(results: Sequence[CheckResult]) -> str:
+def fragment(
+    results: Sequence[CheckResult], most_rows: int = _ROWS_IN_A_NOTEBOOK, *, styled: bool = True
+) -> str:
     return _templates.get_template("report.html").render(
-        results=results, most_rows=_ROWS_IN_A_NOTEBOOK
+        results=results, most_rows=most_rows, styled=styled
     )

@@ -97,7 +97,7 @@ def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
 def _counts(result: CheckResult) -> Grid:
     grid = _grid("left", "right", "right")
     grid.columns[0].no_wrap = True
-    for name, label, count, share in words.counts(result):
+    for name, label, count, share in words.counts_of(result.kind, result.counts):
         style = (
             "dim"
             if not count

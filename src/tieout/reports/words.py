@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from decimal import Decimal
 
@@ -78,21 +78,17 @@ def amount(number: str | None, *, signed: bool = True) -> str:
     )
 
 
-def counts(result: CheckResult) -> Iterator[tuple[str, str, int, str]]:
+def counts_of(kind: str, counts: Mapping[str, int]) -> Iterator[tuple[str, str, int, str]]:
     """Each count that leads to records: its name, its label, its size and its share."""
-    if result.kind in ("flow", "load"):
-        for name in (
-            each
-            for each in (result.counts if result.kind == "flow" else _OF_A_LOAD)
-            if each in result.counts
-        ):
-            label = name if result.kind == "flow" else name.replace("source", "read").capitalize()
-            yield name, label, result.counts[name], ""
+    if kind in ("flow", "load"):
+        for name in (each for each in (counts if kind == "flow" else _OF_A_LOAD) if each in counts):
+            label = name if kind == "flow" else name.replace("source", "read").capitalize()
+            yield name, label, counts[name], ""
         return
-    total = result.counts.get("total", sum(result.counts.get(name, 0) for name in _OUTCOMES))
+    total = counts.get("total", sum(counts.get(name, 0) for name in _OUTCOMES))
     for name, label in _COUNT_LABELS.items():
-        if name in result.counts:
-            count = result.counts[name]
+        if name in counts:
+            count = counts[name]
             yield name, label, count, "" if name in ("total", "detail") else share(count, total)
 
 

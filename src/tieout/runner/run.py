@@ -22,6 +22,7 @@ from tieout.runner.schemas import pair_tables
 from tieout.runner.stages import Stage
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import CheckSpec
+from tieout.spec.datasets import DatasetSpec
 from tieout.spec.flows import FlowSpec
 from tieout.spec.schemas import SchemaSpec
 from tieout.spec.totals import TotalsSpec
@@ -133,6 +134,8 @@ class _Run:
 
     def _outcomes(self, name: str) -> list[CheckResult]:
         spec, tables = self._project.checks[name], list[CheckResult]()
+        sides = (spec.source, spec.target) if isinstance(spec, SchemaSpec) else ()
+        tables_of = [self._project.datasets.get(each) or DatasetSpec(system=each) for each in sides]
         used = used_by(*self._project.definition_of(spec))
         # Each extract of a snapshot covers all before it, whatever day its name or filter has.
         used -= {AS_OF} if spec.snapshot else set()
@@ -141,6 +144,8 @@ class _Run:
         def around(name: str, spec: CheckSpec, work: Callable[[], CheckResult]) -> CheckResult:
             reworded = partial(in_a_project, project=self._project)
             as_of = self._parameters.as_of
+            if tables_of:
+                work = partial(_from_folders, work, tables_of)
             flow_run = (
                 (spec.job or name, self._flow_run(spec, series))
                 if isinstance(spec, FlowSpec)
@@ -190,6 +195,16 @@ class _Run:
             f"{name}={value}" for name, value in series.items() if name != AS_OF and not spec.job
         ]
         return self._project.document.redacted(" ".join([str(self._parameters.as_of), *others]))
+
+
+def _from_folders(work: Callable[[], CheckResult], sides: Sequence[DatasetSpec]) -> CheckResult:
+    """A table has the system and the owner of the folder or the connection that it is in."""
+    result = work()
+    inputs = (
+        replace(each, provenance=replace(each.provenance, system=side.system, owner=side.owner))
+        for each, side in zip(result.inputs, sides, strict=False)
+    )
+    return replace(result, inputs=tuple(inputs))
 
 
 def _of_all_tables(name: str, spec: SchemaSpec, tables: Sequence[CheckResult]) -> CheckResult:

@@ -74,6 +74,8 @@ class CheckSpec(Model):
     """Each run covers everything, so a key that neither side has any more is gone."""
     date: Annotated[str | None, NAME] = None
     """The column with the date of a transaction, for the hub."""
+    currency: Annotated[str | None, NAME] = None
+    """The column with the currency of an amount. By default one that is called so."""
     every: Annotated[timedelta | None, DURATION] = None
     """How often it is due."""
 

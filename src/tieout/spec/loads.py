@@ -15,7 +15,7 @@ FACTS = ("transaction_fact", "snapshot_fact", "file")
 TYPE_1, TYPE_2 = "dimension_type_1", "dimension_type_2"
 _OF_FACTS = ("replace_by", "file_column", "load_id_column")
 _OF_TYPE_2 = ("version_column", "start_column", "end_column", "active_column")
-OF_CHECKS_ALONE = ("ignore_case", "partial_match", "max_invalid", "snapshot", "date")
+OF_CHECKS_ALONE = ("ignore_case", "partial_match", "max_invalid", "snapshot", "date", "currency")
 
 
 def _column_type(value: object) -> str:

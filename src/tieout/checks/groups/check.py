@@ -1,5 +1,6 @@
 """A groups check from its spec to its result."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,14 +9,15 @@ from sqlglot import exp
 
 from tieout.checks import names
 from tieout.checks.expressions import Scope
-from tieout.checks.group_evidence import Part, date_position, evidence_of
+from tieout.checks.group_evidence import Part, date_position, evidence_of, key_texts, record_of
 from tieout.checks.grouping import Grouping, size
 from tieout.checks.groups.rules import Prepared, prepare
-from tieout.checks.itemizing import leeway
+from tieout.checks.itemizing import json_object, leeway
 from tieout.checks.tables import Output, SqlTable
 from tieout.checks.verdicts import groups_summary, refuse_empty
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine, cell
+from tieout.evidence import Hide
 from tieout.result import MASKED, CheckResult, Field, Table, status_of
 from tieout.spec.groups import Accumulating, GroupsSpec
 from tieout.sql import (
@@ -23,6 +25,7 @@ from tieout.sql import (
     aliased,
     all_of,
     as_text,
+    at_most,
     call,
     case,
     coalesce,
@@ -33,11 +36,15 @@ from tieout.sql import (
     literal,
     named,
     negate,
+    over,
     same_columns,
     select,
     star,
 )
 from tieout.values.types import Kind
+
+_GROUPS_KEPT, _ROWS_KEPT, _COLUMNS_KEPT = 100, 10, 30
+"""In the hub, of the records behind the groups that fail."""
 
 
 class GroupsCheck:
@@ -102,7 +109,10 @@ class GroupsCheck:
             tables={"groups": table},
             exports={"": table},
             has_records=spec.records,
-            evidence=evidence_of(spec, self._grouping, groups, statement, self._parts(), counts),
+            evidence=replace(
+                evidence_of(spec, self._grouping, groups, statement, self._parts(), counts),
+                records=partial(self._behind, groups) if invalid else None,
+            ),
         )
 
     def _prepared(self) -> list[Prepared]:
@@ -166,6 +176,52 @@ class GroupsCheck:
                 )
             )
         return parts
+
+    def _behind(self, groups: Sql, hide: Hide) -> dict[str, object]:
+        grouping, keys = self._grouping, list(map(column, self._grouping.keys))
+        named_keys = dict(zip(grouping.keys, keys, strict=True)) | {
+            "record": record_of(grouping, key_texts(grouping, hide))
+        }
+        failed = self._engine.store(
+            select(
+                named_keys,
+                groups,
+                where=negate(all_of(self._passed)),
+                order_by=keys,
+                limit=_GROUPS_KEPT,
+            )
+        )
+        found: dict[str, dict[str, list[object]]] = {}
+        for side, (name, scope) in enumerate(zip(self._spec.inputs, self._scopes, strict=True)):
+            hidden, dataset = grouping.masked_positions(side), scope.dataset
+            texts = {
+                title: literal(MASKED)
+                if scope.is_masked(at) or at in hidden
+                else call("left", as_text(cell(at)), 200)
+                for at, title in list(enumerate(dataset.relation.names))[:_COLUMNS_KEPT]
+                if dataset.relation.types[at].kind is not Kind.NULL
+            }
+            record, row = column("record"), column("texts")
+            rows = select(
+                {"record": record, "texts": json_object(texts)},
+                named(grouping.rows(side), "r"),
+                join=join("inner", failed, "g", same_columns(grouping.keys, "r", "g")),
+            )
+            placed = select(
+                [star(), aliased(over(call("row_number"), [record], [row]), "place")], rows
+            )
+            for key, values in self._engine.rows(
+                select(
+                    [record, row],
+                    placed,
+                    where=at_most(column("place"), _ROWS_KEPT),
+                    order_by=[record, row],
+                )
+            ):
+                found.setdefault(key, {each: [] for each in self._spec.inputs})[name].append(
+                    json.loads(values)
+                )
+        return dict(found)
 
     def _table(self, groups: Sql, count: int) -> Table:
         def outputs() -> list[Output]:

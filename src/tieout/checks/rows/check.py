@@ -54,6 +54,11 @@ def check_rows(
     tables = outputs.tables()
     different = comparison.cells[Verdict.DIFFERENT]
     read = [notice for dataset in datasets for notice in dataset.notices()]
+    if explanation.bridge and explanation.bridge.mixes_currencies:
+        read.append(
+            f"The totals of '{explanation.bridge.column}' add up several currencies. Use --where "
+            "for one."
+        )
     return CheckResult(
         name,
         "rows",

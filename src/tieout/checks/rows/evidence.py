@@ -47,7 +47,10 @@ def evidence_of(
     datasets: Sequence[Dataset],
     records: int,
 ) -> Evidence:
-    plan, rows = comparison.plan, _Rows(comparison, explanation, datasets)
+    plan, rows = (
+        comparison.plan,
+        _Rows(comparison, explanation, datasets),
+    )
     flaws = tuple(
         Flaw(
             f"column {each.name}",
@@ -146,6 +149,14 @@ class _Rows:
                 "md5", call("concat", as_text(OUTCOME), case(*lone, otherwise=changed))
             ),
             transaction_date=self._date(),
+            currency=None
+            if plan.layout.currency is None
+            else hidden(
+                plan.pairs[plan.layout.currency],
+                coalesce(
+                    *(as_text(plan.pairs[plan.layout.currency].judged(side)) for side in SIDES)
+                ),
+            ),
             **self._amounts(),
         )
         rows = select(columns, self.explanation.rows, where=negate(has_outcome(MATCHED)))

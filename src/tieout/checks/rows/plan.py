@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from tieout.checks import names
+from tieout.checks.itemizing import currency_among
 from tieout.checks.readings import Wanted
 from tieout.datasets.base import Dataset
 from tieout.engines.base import cell
@@ -40,6 +41,7 @@ class Layout:
     date: int | None
     settle: tuple[int | None, ...]
     """The position in each side of the column that says how recent a row is."""
+    currency: int | None = None
 
     def positions(self, side: int) -> set[int]:
         """Those of a side that the check reads."""
@@ -160,6 +162,7 @@ def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
         None if amount is None else renumbered[amount],
         next((renumbered[number] for number in dated), None),
         columns.anywhere(spec.settle.column, "--settle") if spec.settle else (None, None),
+        currency_among(spec, [each.name for each in paired.values()]),
     )
 
 

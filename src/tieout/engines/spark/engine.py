@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
 from tieout.engines.base import (
@@ -97,7 +98,7 @@ class SparkEngine:
         def send() -> None:
             piece = pa.Table.from_batches(held, stream.schema)
             self._expect(piece.nbytes)
-            frame = self._session.createDataFrame(piece)
+            frame = self._session.createDataFrame(piece, _in_spark(piece.schema))
             frames.append(
                 (frame.coalesce(1) if piece.nbytes < LITTLE_BYTES else frame).localCheckpoint()
             )
@@ -248,8 +249,6 @@ class SparkEngine:
     def from_tasks(
         self, count: int, read: Callable[[int], Iterable[pa.RecordBatch]], schema: pa.Schema
     ) -> Relation:
-        from pyspark.sql.pandas.types import from_arrow_schema
-
         def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for number in (each for batch in batches for each in batch[0].to_pylist()):
                 yield from read(number)
@@ -257,9 +256,7 @@ class SparkEngine:
         self._expect(float("inf"))
         with _explained():
             tasks = self._session.range(count, numPartitions=max(count, 1))
-            found = self._typed(
-                tasks.mapInArrow(run, from_arrow_schema(schema, prefer_timestamp_ntz=True))
-            )
+            found = self._typed(tasks.mapInArrow(run, _in_spark(schema)))
             return replace(found, source=self.store(select(None, found.source)))
 
     def _shared_frame(self, frame: Any) -> Any:
@@ -312,6 +309,10 @@ class SparkEngine:
         frame.createOrReplaceTempView(name := f"view_{next(self._numbers)}")
         self._types[name] = set(re.findall(r"\w+", " ".join(each for _, each in frame.dtypes)))
         return table(name)
+
+
+def _in_spark(schema: pa.Schema) -> Any:
+    return from_arrow_schema(schema, prefer_timestamp_ntz=True)
 
 
 def _stretches(partitions: Sequence[tuple[int, ...]]) -> Iterator[tuple[int, int]]:

@@ -4,17 +4,18 @@ from tieout.engines.base import Functions
 
 
 def shortest(text: str, width: str, digits: range) -> str:
-    """From Java's text of a float, which may have digits to spare, its shortest spelling."""
+    """Java's text of a float may have digits to spare. If fewer do as well, those."""
+    own = "length(regexp_replace(_f, '^[-0.]+|[.]|[0.]*(E.*)?$', ''))"
+    value = f"CAST(_f AS {width})"
     tries = " ".join(
-        f"WHEN try_cast(format_string('%.{n - 1}e', CAST(_f AS DOUBLE)) AS {width}) = _f "
-        f"THEN format_string('%.{n - 1}e', CAST(_f AS DOUBLE))"
+        f"WHEN {own} <= {n} THEN _f WHEN try_cast({fewer} AS {width}) = {value} THEN {fewer}"
         for n in digits
+        for fewer in [f"format_string('%.{n - 1}e', CAST({value} AS DOUBLE))"]
     )
-    last = f"format_string('%.{digits.stop - 1}e', CAST(_f AS DOUBLE))"
+    spelt = f"CAST(CAST({text} AS {width}) AS STRING)"
     return (
-        f"transform(array(CAST({text} AS {width})), _f -> CASE WHEN length(CAST(_f AS STRING)) <= "
-        f"{digits.start + 1} OR NOT abs(_f) < double('inf') THEN CAST(_f AS STRING) {tries} "
-        f"WHEN _f IS NOT NULL THEN {last} END)[0]"
+        f"transform(array({spelt}), _f -> CASE WHEN _f NOT RLIKE '[0-9]' THEN _f {tries} ELSE _f "
+        "END)[0]"
     )
 
 

@@ -5,8 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from tieout.engines.base import ParquetScan, Relation, TextScan
 from tieout.engines.spark import columns
+from tieout.values.types import TEXT
 
 
 def quoted(name: str) -> str:
@@ -41,14 +45,15 @@ def text(session: Any, scan: TextScan) -> Any:
 
 def parquet(session: Any, scan: ParquetScan, local: Relation) -> Any:
     """`local` is the same scan in DuckDB, which has read the files' footers."""
-    import pyarrow.parquet as pq
-
     names, paths = local.names, _paths(scan.paths)
     if not paths or not all(map(columns.is_plain, local.types)):
         return None
     first = pq.read_schema(scan.paths[0])
     is_alike = all(pq.read_schema(each).equals(first) for each in scan.paths[1:])
     if not is_alike or tuple(first.names) != names[: len(first.names)]:
+        return None
+    texts = (each.type for each, held in zip(first, local.types, strict=False) if held == TEXT)
+    if not all(pa.types.is_string(each) or pa.types.is_large_string(each) for each in texts):
         return None
     reader = session.read
     if scan.partitioned:

@@ -31,6 +31,7 @@ EXACT = {
     "spark.sql.parquet.binaryAsString": "false",
     "spark.sql.parquet.inferTimestampNTZ.enabled": "true",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.analyzer.maxIterations": "2000",
     "spark.sql.constraintPropagation.enabled": "false",
 }
 # Compiling and planning for many tasks is most of the time that a few rows take.
@@ -64,7 +65,7 @@ def _connected(url: str) -> Any:
     from pyspark.sql.connect.session import SparkSession
 
     try:
-        session = SparkSession(url)
+        session = SparkSession.builder.remote(url).create()
         # By itself it tries for ten minutes.
         session.client.set_retry_policies([DefaultPolicy(max_retries=4)])
         session.conf.get("spark.sql.session.timeZone")

@@ -1,0 +1,1 @@
+"""A month of a small company, lived through by the real code."""
