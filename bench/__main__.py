@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import aggregates, dashboard, databases, hub, loads, rows, spark
+from bench import aggregates, dashboard, databases, hub, loads, matching, rows, spark
 
 TABLES = {
     "Workload | Tieout | diffly | datacompy": rows.AGAINST_PEERS,
@@ -14,6 +14,7 @@ TABLES = {
     "Workload | Tieout | A bare COPY | Ratio": loads.AGAINST_COPY,
     "Workload | Tieout | datacompy | Ratio": spark.AGAINST_DATACOMPY,
     "Workload | Shuffled | Kept on the executors | Time": spark.SHUFFLED,
+    "Workload | Tieout | An exact join | Recall of all rows": matching.AGAINST_A_JOIN,
     "Workload | Median | 95th percentile | Slowest": dashboard.PAGES,
 }
 

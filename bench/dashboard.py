@@ -30,7 +30,7 @@ _CALLS: dict[str, Callable[[Random], str]] = {
         f"/discrepancies?sort=record&on={_LAST_DAY - timedelta(r.randrange(9))}"
     ),
     "a search": lambda r: (
-        f"/discrepancies?search={r.choice(['user', 'shipped', ''])}{r.randrange(10 ** r.randrange(6))}"
+        f"/discrepancies?search={r.choice(['user', ''])}{r.randrange(9 ** r.randrange(7))}"
     ),
     "a discrepancy": lambda r: f"/discrepancies/{r.randint(1, 10**6)}",
     "tickets": lambda _: "/tickets",

@@ -5,11 +5,22 @@ from typing import TYPE_CHECKING, Any
 from tieout.errors import TieoutError
 
 if TYPE_CHECKING:
-    from tieout.api import File, Project, Result, Run, Table, diff, diff_all
+    from tieout.api import File, Project, Result, Run, Table, diff, diff_all, match
     from tieout.history import Hub
 
 __version__ = "0.1.0"
-__all__ = ["File", "Hub", "Project", "Result", "Run", "Table", "TieoutError", "diff", "diff_all"]
+__all__ = [
+    "File",
+    "Hub",
+    "Project",
+    "Result",
+    "Run",
+    "Table",
+    "TieoutError",
+    "diff",
+    "diff_all",
+    "match",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -17,6 +17,7 @@ from tieout.runner import diff as runner
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import Settle
 from tieout.spec.connections import SqlText, TableSpec
+from tieout.spec.fields import day
 from tieout.spec.files import FileSpec
 from tieout.spec.schemas import SchemaSpec
 
@@ -95,6 +96,7 @@ class Result(_Report):
         self.bridge: Bridge | None = check.bridge
         self.hub: dict[str, int] = dict(check.hub)
         self.variance: Decimal | None = Decimal(check.variance) if check.variance else None
+        self.statement: list[dict[str, Any]] = list(check.more.get("statement", ()))
         self.notices: list[str] = list(check.notices)
 
     @cached_property
@@ -280,6 +282,27 @@ def diff_all(source: object, target: object, **settings: Any) -> Run:
     The settings are those of `diff`, and `exclude` and `target_name`.
     """
     return Run(*_compared(source, target, many=True, **settings))
+
+
+def match(
+    source: object,
+    target: object,
+    *,
+    where: str | None = None,
+    as_of: date | str | None = None,
+    memory: str | None = None,
+    **settings: Any,
+) -> Result:
+    """Match transactions that share no key. The settings are the flags of `tieout match`."""
+    from tieout.runner.matching import match_files
+    from tieout.spec.matching import MatchSpec
+
+    spec = MatchSpec.of(**settings)
+    sides = [runner.Side(each, SqlText(where) if where else None) for each in (source, target)]
+    with _kept_on_success(Workspace(memory)) as workspace:
+        return Result(
+            match_files(workspace, sides, spec, day(as_of, "as_of") if as_of else None), workspace
+        )
 
 
 def _compared(

@@ -12,6 +12,8 @@ Hide: TypeAlias = Callable[["exp.Expr"], "exp.Expr"]
 Query: TypeAlias = Callable[[Hide], "exp.Expr"]
 
 UNEXPLAINED = "unexplained"
+AGE_BANDS = {"0-1 days": 1, "2-7 days": 7, "8-30 days": 30, "31-90 days": 90}
+OLDEST_BAND = "over 90 days"
 ITEM_COLUMNS = (
     "key_text",  # The key's canonical texts, as a JSON array.
     "record",  # The key in words.
@@ -54,6 +56,15 @@ class Basis:
 
 
 @dataclass(frozen=True)
+class Ledger:
+    """Of a match check, the queries of all that the hub keeps from one run for the next."""
+
+    new_items: "exp.Expr"
+    known_items: "exp.Expr"
+    matches: "exp.Expr"
+
+
+@dataclass(frozen=True)
 class Evidence:
     basis: Basis = Basis()
     items: Query | None = None
@@ -72,6 +83,7 @@ class Evidence:
     """For some failed groups, by their key in words: a few rows of each input."""
     can_be_accepted: bool = True
     """No acceptance makes a success of a load that did not happen."""
+    ledger: Ledger | None = None
 
 
 TABLE_PART = "(the table)"

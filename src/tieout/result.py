@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from tieout.evidence import Evidence
 
@@ -181,7 +181,7 @@ class CheckResult:
     """What recording it did to the discrepancies."""
     variance: str | None = None
     """Of the row counts of a job or a load."""
-    more: Mapping[str, object] = field(default_factory=dict)
+    more: Mapping[str, Any] = field(default_factory=dict)
     """What only its kind has, ready to be JSON."""
 
     @property

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import count
 from typing import TypeAlias
 
-from sqlglot import exp
+from sqlglot import exp, parse_one
 
 Sql: TypeAlias = exp.Expr
 Operand: TypeAlias = Sql | str | int | float | Decimal | None
@@ -225,6 +225,30 @@ def union_all(queries: Sequence[Sql]) -> Sql:
     for query in queries[1:]:
         whole = exp.Union(this=whole, expression=query, distinct=False)
     return whole
+
+
+def template(text: str, **parts: Operand) -> Sql:
+    """DuckDB SQL of our own, with `parts` for the tables of their names and for each `$name`."""
+
+    def filled(node: Sql) -> Sql:
+        if isinstance(node, exp.Placeholder):
+            return _enclosed(parts[node.name])
+        if isinstance(node, exp.Table) and node.name in parts:
+            return named(literal(parts[node.name]), node.alias_or_name)
+        return node
+
+    tree = _parsed(text).copy()
+    for node in list(tree.find_all(exp.Placeholder, exp.Table)):
+        if (new := filled(node)) is not node:
+            if node is tree:
+                return new
+            node.replace(new)
+    return tree
+
+
+@cache
+def _parsed(text: str) -> Sql:
+    return parse_one(text, dialect="duckdb")
 
 
 def _name(name: str) -> exp.Identifier:

@@ -134,7 +134,12 @@ def explain(engine: Engine, comparison: Comparison) -> Explanation:
             otherwise=UNEXPLAINED,
         ),
         tuple(causes),
-        Bridge(totals.pair.name, *map(totals.spelt, totals.sums), totals.mixes_currencies)
+        Bridge(
+            totals.pair.name,
+            totals.spelt(totals.sums[SOURCE]),
+            totals.spelt(totals.sums[TARGET]),
+            totals.mixes_currencies,
+        )
         if totals
         else None,
         totals.places if totals else 0,

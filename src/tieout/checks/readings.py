@@ -74,6 +74,9 @@ class Readings:
             self.read_whole([number])
         return self._decide(number, is_summed)[0]
 
+    def profile(self, side: int, position: int) -> Profile:
+        return self._profiles[side].get(position, Profile())
+
     def could_merge(self, number: int, rule: Rule, side: int) -> bool:
         """Whether a key is read by value from a side's text, though nobody asked for that."""
         is_spelt = rule.sides[side].type.kind in (Kind.UNTYPED, Kind.TEXT)
@@ -142,7 +145,7 @@ class Readings:
                 Side(
                     dataset.label,
                     dataset.relation.types[at],
-                    self._profiles[side].get(at, Profile()),
+                    self.profile(side, at),
                     self._whole_files[side],
                     dataset.decimal.get(name, dataset.decimal.get("*")),
                     dataset.date_order.get(name, dataset.date_order.get("*")),

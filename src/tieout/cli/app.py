@@ -5,11 +5,12 @@ from argparse import ArgumentParser
 from typing import NoReturn
 
 from tieout import __version__
-from tieout.cli import diff, hub, loads, project, serve
+from tieout.cli import diff, hub, loads, match, project, serve
 
 _COMMANDS = (
     ("demo", "run a month of a small company, and show it in the dashboard", serve.declare_demo),
     ("diff", "compare two tables, schemas or folders row by row", diff.declare),
+    ("match", "match a bank's transactions with the books', with no key", match.declare_match),
     ("init", "write a project file from two tables, schemas or folders", project.declare_init),
     ("run", "run the checks of a project file", project.declare_run),
     (
@@ -21,6 +22,7 @@ _COMMANDS = (
     ("flow", "record and balance the row counts of a job", loads.declare_flow),
     ("discrepancies", "list, follow, accept and resolve discrepancies", hub.declare_discrepancies),
     ("tickets", "list, assign and comment on tickets", hub.declare_tickets),
+    ("matches", "list, confirm, add and undo the matches in the hub", match.declare_matches),
     ("hub", "list the runs in the hub, or verify or prune it", hub.declare_hub),
     ("serve", "serve the dashboard and the HTTP API", serve.declare_serve),
     ("users", "say who may use the dashboard", serve.declare_users),

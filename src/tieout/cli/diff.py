@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 from tieout.cli import session
 
 if TYPE_CHECKING:
+    from argparse import _ArgumentGroup
+
     from tieout.result import CheckResult
     from tieout.runner.diff import Side
     from tieout.runner.workspace import Workspace
 
 _SIDES = ("source", "target")
 _READING = {
-    "format": ("NAME", "csv, parquet, excel, json, xml or fixed"),
+    "format": ("NAME", "csv, parquet, excel, orc, json, xml, fixed, mt940, camt or bai2"),
     "encoding": ("NAME", "such as utf-8, cp1252 or utf-16"),
     "delimiter": ("CHAR", "the separator: a character, tab, space or none"),
     "quote": ("CHAR", "the quote character, or none"),
@@ -49,7 +51,6 @@ def declare(command: ArgumentParser) -> None:
     many("--map", metavar="SOURCE=TARGET", help="pair columns whose names differ")
     many("--columns", metavar="A,B", help="compare only these, and the key")
     many("--ignore", metavar="A,B", help="leave these out; patterns such as '*_at' work")
-    many("--where", metavar="SQL", help="keep only these rows; source= or target= sets one side")
     many("--exclude", metavar="A,B", help="of two schemas, the tables to leave out; patterns work")
     add("--target-name", metavar="TEMPLATE", help="what tables are called there: 'stg_{table}'")
 
@@ -79,10 +80,19 @@ def declare(command: ArgumentParser) -> None:
         help="hide these columns' values in every output",
     )
 
+    declare_reading(command).add_argument(
+        "--push-down", action="store_true", help="compare checksums there; fetch only what differs"
+    )
+    session.declare(command)
+
+
+def declare_reading(command: ArgumentParser) -> "_ArgumentGroup":
+    """Gives the group for databases."""
     about = "Detected unless stated. For one side, begin the value with source= or target=."
     many = partial(
         command.add_argument_group("reading files", about).add_argument, action="append", default=[]
     )
+    many("--where", metavar="SQL", help="keep only the rows that meet this condition")
     many(
         "--date-order", metavar="dmy|mdy|ymd", help="how to read 06/07/24; COL=dmy sets one column"
     )
@@ -91,13 +101,12 @@ def declare(command: ArgumentParser) -> None:
     for name, (metavar, text) in _READING.items():
         many(f"--{name}", metavar=metavar, help=text)
 
-    add = command.add_argument_group("databases").add_argument
-    many = partial(add, action="append", default=[])
-    add("--push-down", action="store_true", help="compare checksums there; fetch only what differs")
+    databases = command.add_argument_group("databases")
+    many = partial(databases.add_argument, action="append", default=[])
     many("--timeout", metavar="TIME", help="for each statement; by default 1h")
     many("--jar", metavar="FILE", help="the jar of a JDBC driver")
     many("--driver", metavar="CLASS", help="its class, if the jar does not name it")
-    session.declare(command)
+    return databases
 
 
 def _diff(given: Namespace) -> int:
@@ -116,14 +125,27 @@ def _diff(given: Namespace) -> int:
             map=session.assignments("--map", given.map),
             tolerance=session.assignments("--tolerance", given.tolerance),
             as_=session.assignments("--as", given.as_),
-            date_order=_by_column(_for_both(given.date_order)),
-            decimal=_by_column(_for_both(given.decimal)),
+            **spellings(given),
             settle=next((Settle.of(column=name, for_=span) for name, span in settle.items()), None),
         )
         workspace.use(given.engine)
-        return diff(workspace, [_side(given, side) for side in _SIDES], spec)
+        return diff(workspace, sides(given), spec)
 
     return session.run(given, "diff", "rows", work)
+
+
+def sides(given: Namespace) -> "list[Side]":
+    return [_side(given, side) for side in _SIDES]
+
+
+def spellings(given: Namespace) -> dict[str, dict[str, str]]:
+    return {name: _by_column(_for_both(getattr(given, name))) for name in ("date_order", "decimal")}
+
+
+def by_side(values: Sequence[str]) -> dict[str, str]:
+    return {
+        side: found[-1] for side in _SIDES if (found := _for_both(values) + _for_side(side, values))
+    }
 
 
 def _side(given: Namespace, side: str) -> "Side":

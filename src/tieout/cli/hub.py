@@ -18,7 +18,7 @@ Answer = tuple[Any, str]
 
 def declare_discrepancies(command: ArgumentParser) -> None:
     actions = ("list", "show", "accept", "withdraw", "resolve", "assign", "comment")
-    _declare(command, actions, _discrepancies)
+    declare(command, actions, _discrepancies)
     command.add_argument("ids", metavar="ID", type=int, nargs="*", help="their numbers")
     add = command.add_argument_group("which ones").add_argument
     add("--check", metavar="NAME", help="of this check")
@@ -37,9 +37,7 @@ def declare_discrepancies(command: ArgumentParser) -> None:
 
 
 def declare_tickets(command: ArgumentParser) -> None:
-    _declare(
-        command, ("list", "show", "assign", "comment", "update", "accept", "resolve"), _tickets
-    )
+    declare(command, ("list", "show", "assign", "comment", "update", "accept", "resolve"), _tickets)
     command.add_argument("ids", metavar="ID", type=int, nargs="*", help="their numbers")
     add = command.add_argument
     add("--check", metavar="NAME", help="list those of this check")
@@ -54,7 +52,7 @@ def declare_tickets(command: ArgumentParser) -> None:
 
 
 def declare_hub(command: ArgumentParser) -> None:
-    _declare(command, ("runs", "check", "prune", "notify"), _hub)
+    declare(command, ("runs", "check", "prune", "notify"), _hub)
     add = command.add_argument
     add("--check", metavar="NAME", help="list the runs of this check")
     add("--limit", metavar="N", type=int, default=_LISTED, help="list this many")
@@ -67,7 +65,7 @@ def _declare_notes(add: Callable[..., object]) -> None:
     add("--by", metavar="NAME", help="who is acting; by default $TIEOUT_USER, or the login")
 
 
-def _declare(
+def declare(
     command: ArgumentParser, actions: tuple[str, ...], work: "Callable[[Hub, Namespace], Answer]"
 ) -> None:
     command.set_defaults(command=lambda given: answer(given, work), by=None)

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -73,6 +74,8 @@ class Part:
     titles: tuple[str, ...] = ()
     lines: Callable[[], Iterator[int]] | None = None
     """On which line of the file each row begins."""
+    closing_balances: Mapping[object, Decimal | None] = field(default_factory=dict)
+    """Of a bank statement, by account."""
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,14 @@ class Dataset:
     provenance: Provenance = field(default_factory=Provenance)
     row_number: int | None = None
     """The column that says which row of its file each is."""
+
+    @property
+    def closing_balance(self) -> Decimal | None:
+        """Where its files are statements of one account, that of the last."""
+        ends = {
+            account: end for part in self.parts for account, end in part.closing_balances.items()
+        }
+        return next(iter(ends.values())) if len(ends) == 1 else None
 
     def count(self, engine: Engine) -> int:
         counted = self.remote.count() if self.remote else None

@@ -1,6 +1,7 @@
 """Text files in any encoding, as UTF-8."""
 
 import codecs
+from dataclasses import replace
 from pathlib import Path
 
 import chardet
@@ -28,6 +29,10 @@ def as_utf8(file: File, stated: str | None, context: Context) -> tuple[Path, str
         except UnicodeDecodeError as error:
             raise undecodable(file, error, line) from None
     return target, encoding
+
+
+def whole_text(file: File, stated: str | None, context: Context) -> str:
+    return as_utf8(file, stated, replace(context, careful=True))[0].read_text(encoding="utf-8")
 
 
 def undecodable(file: File, error: UnicodeDecodeError, first_line: int = 1) -> TieoutError:

@@ -31,6 +31,7 @@ _READERS = {
     "json": "json_records",
     "xml": "xml_records",
     "fixed": "fixed_width",
+    **{name: f"statements.{name}" for name in ("mt940", "camt", "bai2")},
 }
 
 

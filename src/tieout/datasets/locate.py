@@ -1,6 +1,7 @@
 """From what a user typed to files on disk, unpacked, and their format."""
 
 import glob
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,13 @@ _FORMAT_BY_ENDING = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
     ".xml": "xml",
     ".orc": "orc",
+    **dict.fromkeys((".sta", ".mt940", ".940"), "mt940"),
+    **dict.fromkeys((".bai", ".bai2"), "bai2"),
+}
+_STATEMENTS = {
+    "camt": rb"\A[^<]{0,9}<(?s:.*)iso:20022:tech:xsd:camt\.05[23]\.",
+    "mt940": rb"(?m)^:25:(?s:.*)^:60[FM]:",
+    "bai2": rb"\A\W*01,.*,2/\s+02,",
 }
 _FORMAT_BY_START = {
     b"PAR1": "parquet",
@@ -105,10 +113,14 @@ def fetch(path: Path, context: Context) -> File:
 
 def format_of(file: File) -> str:
     endings = [each for each in Path(file.label.lower()).suffixes if each not in _UNPACKERS]
-    if endings and endings[-1] in _FORMAT_BY_ENDING:
-        return _FORMAT_BY_ENDING[endings[-1]]
+    named = _FORMAT_BY_ENDING.get(endings[-1]) if endings else None
+    if named not in (None, "xml"):
+        return str(named)
     with file.path.open("rb") as stream:
-        start = b"".join(stream.read(256).removeprefix(b"\xef\xbb\xbf").split())
+        head = stream.read(2048).replace(b"\0", b"")
+    if found := next((name for name, mark in _STATEMENTS.items() if re.search(mark, head)), named):
+        return found
+    start = b"".join(head[:256].removeprefix(b"\xef\xbb\xbf").split())
     return next((name for mark, name in _FORMAT_BY_START.items() if start.startswith(mark)), "csv")
 
 

@@ -56,6 +56,7 @@ class Company:
         )
         self._journal([each for each in orders if self._day_of(each) == day], day)
         self._crm(day)
+        self._bank(orders, day)
         self._write(
             "hr/payroll.csv", ({"employee": n, "net": 2_000 + 37 * n} for n in range(1, 19))
         )
@@ -106,6 +107,22 @@ class Company:
             lines[7]["account"] = lines[21]["account"] = "0410"
         self._write(f"inbox/JOURNAL_{self._first_day + timedelta(day)}.csv", lines)
         (self._folder / "inbox/control.txt").write_text(f"lines={len(lines)}\n")
+
+    def _bank(self, orders: Sequence[Record], today: int) -> None:
+        """Customers pay days late, some short and some naming nothing, and the bank charges."""
+        books, bank = (
+            [],
+            [{"date": self._first_day, "amount": Decimal("-12.50"), "text": "ACCOUNT FEE"}],
+        )
+        for each in (each for each in orders if each["order_id"] % 6 == 0):
+            number, placed, amount = each["order_id"], each["placed_on"], each["amount"]
+            books.append({"date": placed, "amount": amount, "reference": f"INV-{number}"})
+            if self._day_of(each) + (delay := number % 5) <= today and number % 61:
+                text = each["customer"].upper() + f" INV-{number}" * bool(number % 7)
+                paid = amount - (0 if number % 53 else Decimal("2.00"))
+                bank.append({"date": placed + timedelta(delay), "amount": paid, "text": text})
+        self._write("bank/statement.csv", bank)
+        self._write("erp/receipts.csv", books)
 
     def _crm(self, day: int) -> None:
         """A migration, in which fewer rows are wrong at each rehearsal."""

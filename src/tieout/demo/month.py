@@ -42,7 +42,14 @@ def live_through(folder: Path, progress: Callable[[str], None]) -> str:
 def _due(day: int) -> list[str]:
     """One check was forgotten after its first week, and one has never run."""
     is_last = day == DAYS - 1
-    every = {"orders": 1, "journal_arrived": 1, "invoicing": 3, "revenue": 3, "crm_migration": 6}
+    every = {
+        "orders": 1,
+        "journal_arrived": 1,
+        "invoicing": 3,
+        "revenue": 3,
+        "crm_migration": 6,
+        "bank_account": 10,
+    }
     return (
         [name for name, days in every.items() if day % days == 0 or is_last]
         + ["payroll_sent"] * (day >= DAYS - 2)

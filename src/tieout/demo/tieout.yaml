@@ -12,6 +12,8 @@ datasets:
   journal: {file: "inbox/JOURNAL_*.csv", pick: latest, system: ERP, owner: finance}
   old_crm: {file: crm/old, system: Old CRM}
   new_crm: {file: crm/new, system: New CRM, owner: migration}
+  bank: {file: bank/statement.csv, system: Bank}
+  receipts: {file: erp/receipts.csv, system: ERP, owner: finance}
   payroll: {file: hr/payroll.csv, system: HR, owner: people-team}
 
 checks:
@@ -38,6 +40,11 @@ checks:
     inputs: {shop: order_id, invoices: order_id}
     rules:
       billed_in_full: {type: accumulate, left: shop, right: invoices, value: amount}
+  bank_account:
+    kind: match
+    source: bank
+    target: receipts
+    every: 7d
   crm_migration:
     kind: schema
     source: old_crm

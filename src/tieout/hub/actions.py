@@ -68,7 +68,7 @@ def update_tickets(
         "step": step,
         "comment": comment,
     }
-    stated = {name: _text(name, value) for name, value in given.items() if value is not None}
+    stated = {name: text_of(name, value) for name, value in given.items() if value is not None}
     if not stated:
         raise TieoutError("Give an assignee, a state, a root cause, a step or a comment.")
     if root_cause is not None and root_cause not in tickets.ROOT_CAUSES:
@@ -93,7 +93,7 @@ def update_tickets(
             tickets.log(link, number, stamp, name, value)
 
 
-def _text(name: str, value: str) -> str:
+def text_of(name: str, value: str) -> str:
     if not value.strip() or len(value) > MAX_TEXT or "\0" in value:
         raise TieoutError(
             f"The {name.replace('_', ' ')} must be text of 1 to {MAX_TEXT:,} characters."
@@ -101,8 +101,16 @@ def _text(name: str, value: str) -> str:
     return value.strip()
 
 
+def dated(link: sa.Connection, series: Any, stamp: Stamp) -> Stamp:
+    """A series may be dated ahead of the calendar, and its time never runs backward."""
+    day = max(filter(None, [stamp.day, series.latest_date, series.acted_on]))
+    dimensions.require_days(link, day)
+    link.execute(t.series.update().filter_by(series_id=series.series_id).values(acted_on=day))
+    return replace(stamp, day=day)
+
+
 def _require_some(link: sa.Connection, which: Selection) -> None:
-    if replace(which, state=Selection().state) == Selection():
+    if replace(which, state=Selection().state, ids=tuple(which.ids)) == Selection():
         raise TieoutError("Say which discrepancies: by their numbers, a ticket or a check.")
     if which.on is not None:
         raise TieoutError("The past cannot be changed. Leave out the date.")
@@ -124,7 +132,7 @@ def _change(
     changes: dict[str, Any],
     more: str = "",
 ) -> int:
-    reason, total = _text("reason", reason), 0
+    reason, total = text_of("reason", reason), 0
     if which.state in (t.RESOLVED, "all"):
         raise TieoutError("A resolved discrepancy stays so until a run finds it again.")
     _require_some(link, which)
@@ -133,11 +141,7 @@ def _change(
         t.series.c.series_id.in_(sa.select(item.series_id).where(*conditions))
     )
     for series in link.execute(affected).all():
-        # A series may be dated ahead of the calendar, and its time never runs backward.
-        own = replace(
-            stamp, day=max(filter(None, [stamp.day, series.latest_date, series.acted_on]))
-        )
-        dimensions.require_days(link, own.day)
+        own = dated(link, series, stamp)
         mine, after_key = [*conditions, item.series_id == series.series_id], versions.last_key(link)
         by_ticket = sa.select(item.ticket_key, sa.func.count(), sa.func.min(item.discrepancy_id))
         for key, count, first in link.execute(
@@ -154,7 +158,4 @@ def _change(
             )
             versions.supersede(link, chosen, own, reason=reason, **changes)
         tickets.settle(link, series.series_id, after_key, own)
-        link.execute(
-            t.series.update().filter_by(series_id=series.series_id).values(acted_on=own.day)
-        )
     return total

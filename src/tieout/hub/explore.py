@@ -10,7 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from tieout.errors import TieoutError, suggestion
-from tieout.hub import mirror, queries, tickets, views
+from tieout.evidence import AGE_BANDS, OLDEST_BAND
+from tieout.hub import mirror, queries, tickets
 from tieout.hub import tables as t
 from tieout.hub.queries import NONE, Selection
 
@@ -141,11 +142,11 @@ def _dimensions(link: sa.Connection, today: date) -> dict[str, tuple[str, Callab
 
     def age(opened: date) -> _Group:
         newest: dict[str, date] = {}
-        for label, most in views.AGE_BANDS.items():
+        for label, most in AGE_BANDS.items():
             if (today - opened).days <= most:
                 return most, label, {"opened_from": today - timedelta(most), **newest}
             newest = {"opened_to": today - timedelta(most + 1)}
-        return 10**6, views.OLDEST_BAND, dict(newest)
+        return 10**6, OLDEST_BAND, dict(newest)
 
     def unit(parts: list[str | None]) -> _Group:
         label, part, currency = parts

@@ -1,5 +1,6 @@
 """Holds what a run found against what the hub knew, and records the changes."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -113,6 +114,11 @@ def found_items(engine: Engine, evidence: Evidence, hide: Hide) -> Sql | None:
     }
     number = over(call("row_number"), [], [call("length", key), key, part, occurrence])
     return engine.store(select({"n": number} | columns, union_all(parts)))
+
+
+def identity_of(key_text: str) -> str:
+    """As `found_items` makes it, for a check with no key columns and no parts."""
+    return hashlib.md5(f"[]{key_text}1:".encode(), usedforsecurity=False).hexdigest()
 
 
 def record(run: Recording, items: Sql | None, *, is_superseded: bool) -> Recorded:

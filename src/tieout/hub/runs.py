@@ -26,8 +26,8 @@ from tieout.hub.versions import Stamp, item
 from tieout.result import CheckResult, Input, Status
 from tieout.spec.hub import HubSpec
 
-Also = Callable[[sa.Connection, int], None]
-"""Writes more in the transaction of a run, given its number."""
+Also = Callable[[sa.Connection, Stamp], None]
+"""Writes more in the transaction of a run."""
 _REJECTS_KEPT = 200
 
 
@@ -98,6 +98,7 @@ class Recorder:
         items = recording.found_items(engine, evidence, hide) if evidence else None
         behind = evidence.records(hide) if evidence and evidence.records else None
         with self.store.writing() as link:
+            stamp = Stamp(started.as_of, self._who, now(), started.run_id)
             keys = [dimensions.key_of(link, t.dim_source, by, **more) for by, more in sources]
             has_target = len(keys) > 1 and result.kind != "load"
             source_keys = (keys[0] if keys else None, keys[-1] if has_target else None)
@@ -114,13 +115,14 @@ class Recorder:
                     engine,
                     started.check,
                     started.series_id,
-                    Stamp(started.as_of, self._who, now(), started.run_id),
+                    stamp,
                     evidence,
                     hide,
                     owner or next((each.provenance.owner for each in result.inputs[-1:]), None),
                     source_keys,
                     is_snapshot,
-                    result.variance is not None or all(each.rows for each in result.inputs),
+                    bool(result.variance or evidence.ledger)
+                    or all(each.rows for each in result.inputs),
                 )
                 recorded = recording.record(run, items, is_superseded=is_superseded)
                 result = _with_history(result, evidence, recorded, is_superseded=is_superseded)
@@ -139,7 +141,7 @@ class Recorder:
                     webhook.announce(
                         link, started.run_id, started.parameters, started.as_of, result
                     )
-            also(link, started.run_id)
+            also(link, stamp)
             link.execute(
                 t.run.update()
                 .filter_by(run_id=started.run_id)

@@ -269,6 +269,43 @@ load = _table(
     **dict.fromkeys(("source", "inserted", "updated", "deleted", "rejected"), ID),
 )
 
+match = _table(
+    "match",
+    None,
+    sa.PrimaryKeyConstraint("match_id"),
+    series_id="series.series_id",
+    run_id=ID,
+    made_on=Date,
+    made_by=Text,
+    reason=Text,
+    undone_by=Text,
+    match_id=ID,
+    pass_name=Text,
+    residual=Amount,
+    size=ID,
+)
+
+match_item = _table(
+    "match_item",
+    None,
+    sa.PrimaryKeyConstraint("series_id", "identity"),
+    sa.Index("item_of_match", "match_id"),
+    series_id="series.series_id",
+    identity=Text().with_variant(Text(collation="C"), "postgresql"),
+    side=Integer,
+    bucket=Text,
+    currency=Text,
+    day=Date,
+    amount=Amount,
+    **dict.fromkeys(("reference", "text", "batch", "cells"), Text),
+    match_id="match.match_id",
+    suggestions=Text,
+)
+
+match_veto = _table(
+    "match_veto", None, series_id="series.series_id", match_id="match.match_id", identity=Text
+)
+
 user = _table(
     "hub_user", None, sa.PrimaryKeyConstraint("name"), name=Text, role=Text, password_hash=Text
 )

@@ -4,11 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tieout.evidence import AGE_BANDS, OLDEST_BAND
 from tieout.hub import tables as t
 from tieout.hub.columns import DaysBetween
-
-AGE_BANDS = {"0-1 days": 1, "2-7 days": 7, "8-30 days": 30, "31-90 days": 90}
-OLDEST_BAND = "over 90 days"
 
 
 def age_band(age: Any) -> Any:

@@ -19,6 +19,7 @@ from tieout.spec.flows import FlowSpec
 from tieout.spec.groups import GroupsSpec
 from tieout.spec.hub import HubSpec
 from tieout.spec.loads import LoadSpec
+from tieout.spec.matching import MatchSpec
 from tieout.spec.schemas import BY_COLUMN, SchemaSpec, inheriting
 from tieout.spec.totals import TotalsSpec
 
@@ -28,6 +29,7 @@ KINDS: dict[str, type[CheckSpec]] = {
     "groups": GroupsSpec,
     "schema": SchemaSpec,
     "flow": FlowSpec,
+    "match": MatchSpec,
 }
 SECTIONS = ("hub", "engine", "params", "defaults", "connections", "datasets", "checks", "loads")
 _Spec = TypeVar("_Spec", bound=CheckSpec)
@@ -210,6 +212,8 @@ def _with_defaults(
             name.rstrip("_") not in settings_of(type(check))
             or name == "key"
             or (name == "no_key" and has_key)
+            # These mean something else there.
+            or (name in ("amount", "date", "tolerance") and isinstance(check, MatchSpec))
         ):
             continue
         if name in BY_COLUMN:

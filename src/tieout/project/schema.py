@@ -37,7 +37,9 @@ def json_schema() -> dict[str, Any]:
     for kind, model in KINDS.items():
         definition = definitions[model.__name__]
         definition["properties"] = {"kind": {"const": kind}, **definition["properties"]}
-        named = ["source", "target"] if kind in ("rows", "schema") else definition["required"]
+        named = (
+            ["source", "target"] if kind in ("rows", "schema", "match") else definition["required"]
+        )
         definition["required"] = ["kind", *named]
 
     def each_is(value: object) -> dict[str, Any]:

@@ -152,6 +152,64 @@ def _spelt(value: object) -> str:
     return "" if value is None else words.visible(str(value))
 
 
+def matches(rows: Sequence[Row]) -> str:
+    table = _table(
+        {
+            "Match": row["id"],
+            "Pass": row["pass"],
+            **{
+                side.capitalize(): _items([each for each in row["items"] if each["side"] == side])
+                for side in ("source", "target")
+            },
+            "Residual": row["residual"] or None,
+            "Made": row["made_on"],
+            "Reason": row["reason"],
+        }
+        for row in rows
+    )
+    return table or "No match fits. `tieout matches open` lists the items that have none."
+
+
+def unmatched(rows: Sequence[Row]) -> str:
+    table = _table(
+        {
+            "Id": row["id"],
+            "Date": row["date"],
+            "Reference": words.clipped(row["reference"] or row["text"] or "", 40),
+            **{
+                side.capitalize(): row["amount"] if row["side"] == side else None
+                for side in ("source", "target")
+            },
+            "Suggestions": "; ".join(
+                f"{n}. {each['why']}: {_items(each['items'])}"
+                for n, each in enumerate(row["suggestions"], 1)
+            ),
+        }
+        for row in rows
+    )
+    return table or "No open item fits."
+
+
+def _items(items: Sequence[Row]) -> str:
+    shown = [
+        " ".join(
+            map(
+                str,
+                filter(
+                    None,
+                    [
+                        each["date"],
+                        each["amount"],
+                        words.clipped(each["reference"] or each["text"] or "", 24),
+                    ],
+                ),
+            )
+        )
+        for each in items[:3]
+    ]
+    return " + ".join(shown) + f" + {len(items) - 3:,} more" * (len(items) > 3)
+
+
 def _facts(facts: Row) -> str:
     width = max(map(len, facts))
     return "".join(

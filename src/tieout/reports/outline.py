@@ -70,6 +70,7 @@ def details(result: CheckResult) -> Iterator[Section]:
     basis += [Line(["Hub", news]) for news in filter(None, [words.news(result)])]
     basis += [Line(setting) for setting in result.settings.items()]
     sections = (
+        _statement(result),
         _causes(result),
         _columns(result),
         Section("Rules", ("Rule", "Passed", "Failed"), rules),
@@ -109,7 +110,21 @@ def spelt(entry: Entry) -> str:
 
 def _table_of(result: CheckResult, count: str) -> str | None:
     name = next(iter(result.tables), "") if count in ("total", "invalid", "rejected") else count
+    name = "matched" if count.endswith("_matched") else name
     return name if name in result.tables and result.tables[name].count else None
+
+
+def _statement(result: CheckResult) -> Section:
+    found = result.more.get("statement", ())
+    first = 0 if any(each["group"] for each in found) else 1
+    lines = [
+        Line(
+            [each["group"], each["label"], each["items"], Decimal(each["amount"])][first:],
+            is_total=each["is_total"],
+        )
+        for each in found
+    ]
+    return Section("Statement", ("Of", "Line", "Items", "Amount")[first:], lines)
 
 
 def _causes(result: CheckResult) -> Section:

@@ -1,7 +1,8 @@
 """The report for a terminal: the verdict, then counts, causes, columns and a few rows."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
@@ -16,6 +17,7 @@ EXAMPLE_ROWS = 5
 _SUMMARY_ROWS = 15
 _MOST_COLUMNS = 8
 _MOST_CAUSES = 10
+_MOST_LINES = 40
 _COLOURS = {
     Status.SUCCESS: "green",
     Status.WARNING: "yellow",
@@ -63,7 +65,7 @@ def _overview(results: Sequence[CheckResult]) -> RenderableType:
 
 
 def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
-    name = "" if result.name == "diff" else f"{words.visible(result.name)}: "
+    name = "" if result.name in words.UNNAMED else f"{words.visible(result.name)}: "
     summary = words.lines(result.summary)
     yield Text.assemble(_status(result.status), "  ", (name + summary, "bold"))
     if news := words.news(result):
@@ -75,6 +77,8 @@ def _blocks(result: CheckResult, width: int) -> Iterator[RenderableType]:
     sections: list[tuple[str, RenderableType]] = []
     if result.bridge or any(cause.name != "unexplained" for cause in result.causes):
         sections.append(("Causes", _causes(result)))
+    if lines := result.more.get("statement"):
+        sections.append(("Statement", _statement(lines)))
     if result.columns:
         sections.append(("Metrics" if result.kind == "totals" else "Columns", _columns(result)))
     if result.rules:
@@ -102,7 +106,7 @@ def _counts(result: CheckResult) -> Grid:
             "dim"
             if not count
             else "green"
-            if name == "matched"
+            if name.split("_")[-1] == "matched"
             else ""
             if name in ("total", "pending") or (result.variance and name != "rejected")
             else "red"
@@ -160,6 +164,20 @@ def _causes(result: CheckResult) -> Grid:
     return grid
 
 
+def _statement(lines: Sequence[Mapping[str, Any]]) -> Grid:
+    grid, group = _grid("left", "right", "right"), ""
+    for line in lines[:_MOST_LINES]:
+        if line["group"] != group:
+            grid.add_row(_plain(group := line["group"], "dim"))
+        style = "bold" if line["is_total"] else ""
+        items = "" if line["items"] is None else counted(line["items"], "item")
+        amount = words.amount(line["amount"], signed=not line["is_total"])
+        grid.add_row(Text(line["label"], style), Text(items, "dim"), Text(amount, style))
+    if len(lines) > _MOST_LINES:
+        grid.add_row(Text(f"and {len(lines) - _MOST_LINES:,} more lines; see --out", "dim"))
+    return grid
+
+
 def _columns(result: CheckResult) -> Grid:
     grid = _grid("left", "right", "left")
     columns = list(result.columns.items())
@@ -201,7 +219,7 @@ def _examples(table: Table, most: int, width: int) -> Grid:
     grid = Grid(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
     texts: list[list[Text]] = []
     for position, n in enumerate(shown):
-        column = [_cell(row[n]) for row in rows]
+        column = [_cell(row[n], 60 if fields[n].name == "suggestion" else 26) for row in rows]
         header = _plain(words.clipped(fields[n].name, 24))
         width -= max(text.cell_len for text in [header, *column]) + 2
         if width < (10 if position + 1 < len(shown) else -2) and texts:
@@ -240,9 +258,9 @@ def _differences(fields: Sequence[Field], rows: Sequence[Sequence[Cell]]) -> Gri
     return grid
 
 
-def _cell(cell: Cell) -> Text:
+def _cell(cell: Cell, width: int) -> Text:
     style = "red" if cell.differs else "dim" if cell.text is None else ""
-    return Text(words.clipped(words.value(cell.text), 26), style)
+    return Text(words.clipped(words.value(cell.text), width), style)
 
 
 def _change(source: str | None, target: str | None) -> Text:

@@ -10,6 +10,8 @@ from tieout.result import Change, CheckResult
 
 _COUNT_LABELS = {
     "matched": "Matched",
+    "source_matched": "Matched in source",
+    "target_matched": "Matched in target",
     "mismatched": "Mismatched",
     "source_only": "Only in source",
     "target_only": "Only in target",
@@ -18,8 +20,18 @@ _COUNT_LABELS = {
     "invalid": "Invalid",
     "detail": "Keys that differ",
 }
+UNNAMED = ("diff", "match")
+"""What a check is called outside a project."""
 _OF_A_LOAD = ("source", "inserted", "updated", "unchanged", "deleted", "rejected")
-_OUTCOMES = ("matched", "mismatched", "source_only", "target_only", "pending")
+_OUTCOMES = (
+    "matched",
+    "mismatched",
+    "source_only",
+    "target_only",
+    "pending",
+    "source_matched",
+    "target_matched",
+)
 # Control characters would act on a terminal, and the others cannot be seen.
 _HIDDEN = re.compile(
     "[\x00-\x1f\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060-\u2069\ufeff\ufffe\uffff\ud800-\udfff]"
@@ -102,7 +114,7 @@ def news(result: CheckResult) -> str:
 
 
 def title(result: CheckResult) -> str:
-    is_unnamed = result.name == "diff" and result.inputs
+    is_unnamed = result.name in UNNAMED and result.inputs
     return visible(
         " against ".join(each.label for each in result.inputs) if is_unnamed else result.name
     )

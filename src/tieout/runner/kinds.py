@@ -16,6 +16,7 @@ from tieout.runner.parameters import Parameters
 from tieout.runner.workspace import Workspace
 from tieout.spec.checks import CheckSpec, RowsSpec
 from tieout.spec.groups import GroupsSpec
+from tieout.spec.matching import MatchSpec
 from tieout.spec.totals import TotalsSpec
 
 _Outcome = TypeVar("_Outcome")
@@ -63,6 +64,12 @@ def _prepared(
         from tieout.checks.groups.check import GroupsCheck
 
         return GroupsCheck(spec, needs.fetched(spec, datasets), engine, parameters.values).run
+    if isinstance(spec, MatchSpec):
+        from tieout.checks.match import roles
+        from tieout.checks.match.check import check_match
+
+        roles.find(engine, spec, [each.fetched() for each in datasets])
+        return lambda name: check_match(name, spec, datasets, engine, workspace.progress)
     assert isinstance(spec, RowsSpec)
     if not lay_out(spec, datasets).key and not spec.no_key and is_recorded:
         raise TieoutError(

@@ -101,8 +101,8 @@ class _Load:
             parameters.as_of,
             work,
             partial(in_a_project, project=self._project),
-            also=lambda link, run_id: load_results.keep(
-                link, run_id, spec, self._logged, self._outcomes
+            also=lambda link, stamp: load_results.keep(
+                link, stamp.run_id or 0, spec, self._logged, self._outcomes
             ),
         )
         done = [each.entry.file_name for each in self._outcomes if each.status is not Status.FAILED]

@@ -91,7 +91,7 @@ class History:
             result, engine = attempt(lambda: reworded(work())), self._workspace.engine
             self._workspace.progress(f"{name}: recording")
 
-            def keep_counts(link: Any, _: int) -> None:
+            def keep_counts(link: Any, _: object) -> None:
                 from tieout.hub import flows
 
                 if flow_run and result.variance:

@@ -24,6 +24,7 @@ from tieout.runner.workspace import Workspace
 from tieout.spec.checks import CheckSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.flows import FlowSpec
+from tieout.spec.matching import MatchSpec
 from tieout.spec.schemas import SchemaSpec
 from tieout.spec.totals import TotalsSpec
 
@@ -140,6 +141,8 @@ class _Run:
         # Each extract of a snapshot covers all before it, whatever day its name or filter has.
         used -= {AS_OF} if spec.snapshot else set()
         series = {each: value for each, value in self._parameters.values.items() if each in used}
+        if isinstance(spec, MatchSpec):
+            return [self._matched(name, spec)]
 
         def around(name: str, spec: CheckSpec, work: Callable[[], CheckResult]) -> CheckResult:
             reworded = partial(in_a_project, project=self._project)
@@ -189,6 +192,19 @@ class _Run:
 
         whole = around(name, spec, work)
         return tables if whole.counts.get("tables") else [whole]
+
+    def _matched(self, name: str, spec: MatchSpec) -> CheckResult:
+        """It has one series, so that today's file can clear an item of yesterday's."""
+        from tieout.runner.matching import Remembered
+
+        check, as_of = Remembered(self._workspace, self._history, name), self._parameters.as_of
+
+        def work() -> CheckResult:
+            self._parameters.require(spec)
+            return check.run(self._catalog, spec, as_of)
+
+        reworded = partial(in_a_project, project=self._project)
+        return self._history.around(name, "match", spec, {}, as_of, work, reworded, also=check.keep)
 
     def _flow_run(self, spec: FlowSpec, series: Mapping[str, str]) -> str:
         others = [

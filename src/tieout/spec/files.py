@@ -22,7 +22,7 @@ from tieout.spec.fields import (
     text,
 )
 
-FORMATS = ("csv", "parquet", "orc", "excel", "json", "xml", "fixed")
+FORMATS = ("csv", "parquet", "orc", "excel", "json", "xml", "fixed", "mt940", "camt", "bai2")
 DATE_ORDER = choice("dmy", "mdy", "ymd")
 DECIMAL = choice(".", ",")
 _CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}

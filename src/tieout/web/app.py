@@ -18,7 +18,7 @@ from tieout.errors import TieoutError
 from tieout.hub import users
 from tieout.hub.queries import NotFound
 from tieout.spec.hub import HubSpec
-from tieout.web import api, compare_pages, guard, login, monitoring, pages, work
+from tieout.web import api, compare_pages, guard, login, matching, monitoring, pages, work
 from tieout.web.board import Board
 from tieout.web.rendering import back, page, url
 from tieout.web.uploads import Uploads
@@ -42,10 +42,11 @@ def create(board: Board, host: str = "127.0.0.1", names: Sequence[str] = ()) -> 
     app.state.board, app.state.needs_login, app.state.attempts = board, is_shared, guard.Attempts()
     app.add_middleware(guard.Gate, hosts=[host, socket.gethostname(), *names] if is_shared else [])
     known, from_form = Depends(guard.viewer), Depends(guard.from_our_form)
-    app.include_router(api.router, dependencies=[known, Depends(guard.not_by_cookie)])
+    for router in (api.router, matching.api):
+        app.include_router(router, dependencies=[known, Depends(guard.not_by_cookie)])
     app.include_router(login.router, dependencies=[from_form], include_in_schema=False)
-    for each in (pages, work, compare_pages):
-        app.include_router(each.router, dependencies=[known, from_form], include_in_schema=False)
+    for router in (pages.router, work.router, compare_pages.router, matching.pages):
+        app.include_router(router, dependencies=[known, from_form], include_in_schema=False)
     app.get("/metrics", dependencies=[known], include_in_schema=False)(monitoring.metrics)
     app.get("/healthz", include_in_schema=False)(monitoring.health)
     app.get("/api/openapi.json", dependencies=[known], include_in_schema=False)(

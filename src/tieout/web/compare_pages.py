@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, UploadFile
+from fastapi import APIRouter, Form, Query, Request, UploadFile
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from markupsafe import Markup
 
@@ -29,9 +29,14 @@ def start(request: Request) -> HTMLResponse:
 
 @router.post("/compare")
 def upload(
-    request: Request, user: Viewer, source: UploadFile, target: UploadFile
+    request: Request,
+    user: Viewer,
+    source: UploadFile,
+    target: UploadFile,
+    kind: Annotated[str, Form()] = "rows",
 ) -> RedirectResponse:
-    return back(f"/compare/{request.app.state.uploads.keep(user.name, [source, target])}")
+    name = request.app.state.uploads.keep(user.name, [source, target])
+    return back(f"/compare/{name}" + "?kind=match" * (kind == "match"))
 
 
 @router.get("/compare/{name}")

@@ -16,9 +16,11 @@ from tieout.errors import TieoutError
 from tieout.result import CheckResult, failure
 from tieout.runner import diff
 from tieout.runner.guarded import stored
+from tieout.runner.matching import match_files
 from tieout.runner.rewording import with_settings
 from tieout.runner.workspace import Workspace, explained
 from tieout.spec.files import FileSpec
+from tieout.spec.matching import MatchSpec
 from tieout.spec.schemas import SchemaSpec
 from tieout.sql import as_text, select
 from tieout.web.filters import Given, Text
@@ -37,6 +39,17 @@ class Settings(Given):
         [], description="Each column's name in the target, where it differs."
     )
     amount: Text | None = None
+    kind: Literal["rows", "match"] = "rows"
+    within: Text | None = None
+    leeway: Text | None = None
+    fee: Text | None = None
+    opposite: bool = False
+    source_amount: Text | None = None
+    target_amount: Text | None = None
+    source_date: Text | None = None
+    target_date: Text | None = None
+    source_reference: Text | None = None
+    target_reference: Text | None = None
     trim: bool = False
     ignore_case: bool = False
     source_sheet: Text | None = None
@@ -53,6 +66,19 @@ class Settings(Given):
         }
 
     def of_the_check(self) -> dict[str, Any]:
+        if self.kind == "match":
+            sided = {
+                role: {
+                    side: name for side in SIDE_NAMES if (name := getattr(self, f"{side}_{role}"))
+                }
+                for role in ("amount", "date", "reference")
+            }
+            stated = self.model_dump(include={"kind", "within", "fee", "opposite"}) | sided
+            return {
+                name: value
+                for name, value in (stated | {"tolerance": self.leeway}).items()
+                if value
+            }
         by_column = {
             name: {
                 column: value.strip()
@@ -111,12 +137,11 @@ def compared(uploads: Uploads, upload: Upload, settings: Settings) -> Iterator[C
         try:
             given = settings.of_the_check()
             del given["kind"]
-            [result] = diff.diff(
-                workspace,
-                [diff.Side(each) for each in _files(upload, settings)],
-                SchemaSpec.of(**given),
-                many=False,
-            )
+            sides = [diff.Side(each) for each in _files(upload, settings)]
+            if settings.kind == "match":
+                result = match_files(workspace, sides, MatchSpec.of(**given))
+            else:
+                [result] = diff.diff(workspace, sides, SchemaSpec.of(**given), many=False)
         except Exception as error:
             result = failure("diff", "rows", explained(error).replace(str(workspace.folder), ""))
         yield replace(

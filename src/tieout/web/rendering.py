@@ -110,6 +110,8 @@ DONE = {
     "resolve": "Resolved.",
     "assign": "Assigned.",
     "save": "Saved.",
+    "match": "Matched.",
+    "undo": "The match is undone, and its items are open.",
 }
 
 

@@ -1,0 +1,1 @@
+"""Bank statements. Each format has a module that gives `Statement`s."""
