@@ -10,7 +10,9 @@ HEADER = "date,amount,text"
 @pytest.fixture
 def bank(office):
     office.check("kind: match")
-    return lambda day, *sides: office.run(day, *(" ".join(f"2026-05-0{row}" for row in each) for each in sides), HEADER)
+    return lambda day, *sides: office.run(
+        day, *(" ".join(f"2026-05-0{row}" for row in each) for each in sides), HEADER
+    )
 
 
 def test_an_open_item_clears_against_a_later_file_and_overlaps_add_nothing(office, bank):

@@ -219,7 +219,7 @@ def _examples(table: Table, most: int, width: int) -> Grid:
     grid = Grid(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
     texts: list[list[Text]] = []
     for position, n in enumerate(shown):
-        column = [_cell(row[n], 60 if fields[n].name == "suggestion" else 26) for row in rows]
+        column = [_cell(row[n], is_remark=fields[n].name == "suggestion") for row in rows]
         header = _plain(words.clipped(fields[n].name, 24))
         width -= max(text.cell_len for text in [header, *column]) + 2
         if width < (10 if position + 1 < len(shown) else -2) and texts:
@@ -258,9 +258,11 @@ def _differences(fields: Sequence[Field], rows: Sequence[Sequence[Cell]]) -> Gri
     return grid
 
 
-def _cell(cell: Cell, width: int) -> Text:
+def _cell(cell: Cell, *, is_remark: bool) -> Text:
+    if is_remark:
+        return _plain(words.clipped(cell.text or "", 60))
     style = "red" if cell.differs else "dim" if cell.text is None else ""
-    return Text(words.clipped(words.value(cell.text), width), style)
+    return Text(words.clipped(words.value(cell.text), 26), style)
 
 
 def _change(source: str | None, target: str | None) -> Text:

@@ -56,7 +56,10 @@ class _Proposal:
 
 
 def match_sums(matching: Matching, rule: Pass, within: int) -> None:
-    days, search = within if rule.within is None else rule.within, _Search(rule.most)
+    days, search = (
+        within if rule.within is None else rule.within,
+        _Search(rule.most, matching.places),
+    )
     proposals = [
         each
         for sides in _buckets(matching)
@@ -171,7 +174,8 @@ def _whole_days(many: _Side, other: _Side, within: int, *, with_days: bool) -> I
 
 
 class _Search:
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, places: int) -> None:
+        self._cent = 10 ** (places - 2)
         self._most, self._budget, self.cut_short = most, SUBSETS_IN_ALL, 0
 
     def subsets(self, ones: _Side, many: _Side, within: int) -> Iterator[_Proposal]:
@@ -189,7 +193,9 @@ class _Search:
             )
             if len(pool) < 2 or ones.is_tied[at]:
                 continue
-            tables = _subsets_of(len(pool), self._most) if self._budget > 0 else ()
+            # Among this many, even a pair that fits would be no news.
+            is_hopeless = len(pool) > 50 and math.comb(len(pool), 2) * 20 > abs(total) // self._cent
+            tables = () if is_hopeless or self._budget <= 0 else _subsets_of(len(pool), self._most)
             sums = [many.units[pool][each].sum(axis=0) for each in tables]
             self._budget -= sum(map(len, sums))
             # Identical rows make no second subset.
