@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lock
+.PHONY: demo test bench docs lock
 
 demo: .venv/run-installed
 	$(BIN)/tieout demo
@@ -16,6 +16,9 @@ test: .venv/dev-installed
 bench: .venv/dev-installed
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench $(ONLY)
+
+docs: .venv/dev-installed
+	$(BIN)/python docs/generate.py
 
 # Needs uv.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate

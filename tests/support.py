@@ -10,10 +10,18 @@ from pathlib import Path
 from textwrap import dedent
 
 import duckdb
+import pytest
 
 import tieout
 
 OUTCOMES = ("matched", "mismatched", "source_only", "target_only")
+
+
+def seeds(count):
+    """The first runs on Spark too, where each takes many seconds."""
+    cases = [(n, "duckdb") for n in range(count)]
+    cases.append(pytest.param(0, "spark", marks=pytest.mark.xdist_group("spark")))
+    return pytest.mark.parametrize(("seed", "on_each_engine"), cases, indirect=["on_each_engine"])
 
 
 def write(name, content, encoding="utf-8"):

@@ -39,10 +39,13 @@ def part_of(found, wanted):
 
 
 @pytest.mark.parametrize("steps", CASES.values(), ids=CASES)
-def test_case(steps, cli, on_each_engine):
+def test_case(steps, cli, on_each_engine, request):
     for step in steps:
         prepare(step)
         ran = cli(step["run"] + " --json")
+        if "spark" in request.node.name and "match." in request.node.name[:16]:
+            assert ran.status == 2 and "cannot run on Spark" in ran.out
+            continue
         if "refuses" in step:
             assert ran.status == 2
             assert all(

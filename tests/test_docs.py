@@ -1,13 +1,17 @@
 """Runs the examples of each page, in order, in a folder of their own.
 
-A block after a line like `a.csv`: is a file. In a console block, `...` stands for any lines.
+A block after a line like `a.csv`: is a file, or a sheet. In a console block, `...` stands for any lines.
 """
 
+import ast
+import csv
 import re
 import runpy
 from pathlib import Path
 
 import pytest
+import xlsxwriter
+from ruamel.yaml import YAML
 from support import write
 
 from tieout.cli.app import parser
@@ -19,6 +23,7 @@ PAGES = {
     for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 }
 BLOCK = re.compile(r"(?:^`([^`\n]+)`:\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+GENERATED = runpy.run_path(ROOT / "docs/generate.py")["PAGES"]
 WITH_EXAMPLES = [name for name, text in PAGES.items() if re.search("```(console|python)", text)]
 
 
@@ -27,13 +32,25 @@ def squeezed(text):
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
-def test_examples(page, cli):
+def test_examples(page, cli, request, monkeypatch):
+    if page == "migration.md":
+        server = request.getfixturevalue("database")("postgresql")
+        monkeypatch.setenv("SHOP_URL", server.url)
     if page == "README.md":
         runpy.run_path(ROOT / "examples/make_orders.py")["main"](Path("demo"))
     names = {}
     for file, language, body in BLOCK.findall(PAGES[page]):
-        if file:
+        if file.endswith(".xlsx"):
+            with xlsxwriter.Workbook(file, {"strings_to_numbers": True}) as book:
+                sheet = book.add_worksheet()
+                for number, row in enumerate(csv.reader(body.splitlines())):
+                    sheet.write_row(number, 0, row)
+        elif file:
             write(file, body)
+            # Recipes for other programs can at least be parsed.
+            {"python": ast.parse, "yaml": YAML().compose}.get(language, str)(body)
+        elif language == "sql":
+            server.run(body)
         elif language == "python":
             exec(body, names)
         elif language == "console":
@@ -45,7 +62,7 @@ def test_examples(page, cli):
 
 
 def test_every_flag_and_setting_is_in_the_docs():
-    everything = "".join(PAGES.values())
+    everything = "".join(text for name, text in PAGES.items() if name not in GENERATED)
     commands = parser()._subparsers._group_actions[0].choices.values()
     flags = {
         flag for command in commands for flag in re.findall(r"--[a-z-]+", command.format_help())
@@ -61,10 +78,27 @@ def test_links_lead_somewhere():
     for name, text in PAGES.items():
         for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", text):
             content = ((ROOT if name == "README.md" else ROOT / "docs") / target).read_text(
-                encoding="utf-8"
+                "utf-8", "replace"
             )
             headings = {
                 re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
                 for each in re.findall("^#+ (.*)", content, re.MULTILINE)
             }
             assert not anchor or anchor in headings, (name, target, anchor)
+
+
+@pytest.mark.parametrize("name", GENERATED)
+def test_the_references_are_current(name):
+    assert PAGES[name] == GENERATED[name](), "Run `make docs`."
+
+
+def test_each_guarantee_names_a_test():
+    rows = [
+        line
+        for line in PAGES["guarantees.md"].splitlines()
+        if line.startswith("| ") and "| Test |" not in line
+    ]
+    for row in rows:
+        file, name = re.search(r"`(\S+\.py)` `(test_\w+)`", row).groups()
+        assert f"def {name}(" in (ROOT / "tests" / file).read_text(encoding="utf-8"), row
+    assert rows

@@ -4,7 +4,7 @@ from random import Random
 
 import pyarrow as pa
 import pytest
-from support import diff_cells, diff_texts, write_csv
+from support import diff_cells, diff_texts, seeds, write_csv
 
 import tieout
 from tieout import TieoutError
@@ -62,8 +62,8 @@ def found(result):
     return sorted((cause.name, cause.count) for cause in result.causes)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_several_causes_at_once_come_back_exactly(seed, at_any_size):
+@seeds(4)
+def test_several_causes_at_once_come_back_exactly(seed, on_each_engine, at_any_size):
     random = Random(seed)
     source = ledger(random, 2500)
     target = [dict(row) for row in source[:2460]]

@@ -7,7 +7,7 @@ from statistics import mean, median
 
 import pyarrow.parquet as pq
 import pytest
-from support import one_check, project, write_csv, write_query
+from support import one_check, project, seeds, write_csv, write_query
 
 COMPUTE = {
     "sum": sum,
@@ -97,8 +97,8 @@ def rules(random):
         )
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_groups_agree_with_a_naive_reference(seed, at_any_size):
+@seeds(2)
+def test_groups_agree_with_a_naive_reference(seed, on_each_engine, at_any_size):
     random = Random(seed)
     inputs = [
         [

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from reference import cells_agree, compare_rows
-from support import outcomes, write, write_csv
+from support import outcomes, seeds, write, write_csv
 
 import tieout
 
@@ -121,8 +121,8 @@ def ids(table):
     return sorted(int(each) for each in table["id"].to_pylist())
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_planted_differences_come_back_exactly(seed, at_any_size):
+@seeds(12)
+def test_planted_differences_come_back_exactly(seed, on_each_engine, at_any_size):
     random = Random(seed)
     source = [
         {"id": n, **{name: random_cell(random, name) for name in COLUMNS}} for n in range(150)
@@ -187,8 +187,8 @@ def test_repeated_keys_in_any_order_and_from_either_side(seed, key, tolerance, a
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_tolerances_agree_with_exact_fractions(seed):
+@seeds(6)
+def test_tolerances_agree_with_exact_fractions(seed, on_each_engine):
     random = Random(seed)
     tolerance = ["0.01", "1%", "0.000001", "12.5%", "3", "0"][seed]
     source, target = [], []

@@ -7,7 +7,7 @@ from statistics import mean, median
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import one_check, project, write_csv, write_query
+from support import one_check, project, seeds, write_csv, write_query
 
 METRICS = {
     "count(*)": len,
@@ -42,8 +42,8 @@ def naive(sides, keys, metrics, tolerance):
     return {key: [each for each in metrics if differs(each, *both)] for key, both in groups.items()}
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_totals_agree_with_a_naive_reference(seed, at_any_size):
+@seeds(6)
+def test_totals_agree_with_a_naive_reference(seed, on_each_engine, at_any_size):
     random = Random(seed)
 
     def amount():
@@ -210,7 +210,9 @@ def test_no_rows_can_be_allowed_and_one_empty_side_fails():
     assert totals("sum(v)", "v\n1\n", "v\n").status == "FAILED"
 
 
-def test_a_metric_of_a_masked_column_is_masked():
+def test_a_metric_of_a_masked_column_is_masked(
+    on_each_engine,
+):
     result = totals("sum(pay)", "g,pay\nN,7311\n", "g,pay\nN,7355\n", "group_by: g, mask: pay")
     assert result.table("summary").to_pylist()[0] == {
         "g": "N",

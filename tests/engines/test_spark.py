@@ -221,6 +221,7 @@ def test_a_check_changes_engine_and_reopens_nothing(spark):
         datasets: {a: a.parquet, b: b.parquet}
         checks:
           rows: {kind: rows, source: a, target: b, key: [id, z], amount: v, date: z}
+          masked: {kind: rows, source: a, target: b, key: id, mask: [id, v]}
           sums: {kind: totals, source: a, target: b, group_by: z, metrics: {v: sum(v), m: avg(v)}}
         """
     )

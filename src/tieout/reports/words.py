@@ -23,15 +23,7 @@ _COUNT_LABELS = {
 UNNAMED = ("diff", "match")
 """What a check is called outside a project."""
 _OF_A_LOAD = ("source", "inserted", "updated", "unchanged", "deleted", "rejected")
-_OUTCOMES = (
-    "matched",
-    "mismatched",
-    "source_only",
-    "target_only",
-    "pending",
-    "source_matched",
-    "target_matched",
-)
+_OUTCOMES = ("matched", "mismatched", "source_only", "target_only", "pending")
 # Control characters would act on a terminal, and the others cannot be seen.
 _HIDDEN = re.compile(
     "[\x00-\x1f\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060-\u2069\ufeff\ufffe\uffff\ud800-\udfff]"
@@ -101,6 +93,8 @@ def counts_of(kind: str, counts: Mapping[str, int]) -> Iterator[tuple[str, str, 
     for name, label in _COUNT_LABELS.items():
         if name in counts:
             count = counts[name]
+            if kind == "match":  # Of its own side.
+                total = sum(counts[name[:6] + each] for each in ("_matched", "_only"))
             yield name, label, count, "" if name in ("total", "detail") else share(count, total)
 
 

@@ -56,6 +56,7 @@ class SparkEngine:
         self._types: dict[str, set[str]] = {}
         self._counts: dict[str, int] = {}
         self._stored: dict[str, Any] = {}
+        self._adopted: list[Any] = []
         self._shared: list[str] = []
         self._tag = f"tieout_{uuid.uuid4().hex}"
         with _explained():
@@ -110,6 +111,7 @@ class SparkEngine:
                 if sum(each.nbytes for each in held) > _BYTES_AT_A_TIME:
                     send()
             send()
+            self._adopted += frames  # Spark Connect frees a checkpoint when its frame goes.
             self.local.drop(relation.source)
             source = self._named(reduce(lambda one, other: one.union(other), frames))
         return Relation(source, relation.names, types)
@@ -200,8 +202,9 @@ class SparkEngine:
         with suppress(Exception):  # The session may have ended first.
             for name in self._shared:
                 self._base.catalog.dropGlobalTempView(name)
-            while self._stored:
-                _free(self._stored.popitem()[1])
+            for each in (*self._stored.values(), *self._adopted):
+                _free(each)
+        self._stored, self._adopted = {}, []
         self.local.close()
 
     def from_frame(self, frame: Any) -> Relation:
@@ -327,7 +330,7 @@ def _stretches(partitions: Sequence[tuple[int, ...]]) -> Iterator[tuple[int, int
 
 
 def _free(frame: Any) -> None:
-    """Spark Connect frees a checkpoint when its frame goes. Otherwise that waits for Java."""
+    """Or it would wait for Java to collect its garbage."""
     if frame is not None and not type(frame).__module__.startswith("pyspark.sql.connect"):
         frame._jdf.logicalPlan().rdd().unpersist(False)
 

@@ -69,8 +69,8 @@ FUNCTIONS: Functions = {
     "quantile_disc": "try_element_at(array_sort(collect_list({0})), "
     "CAST(greatest(ceil(count({0}) * {1}), 1) AS INT))",
     "for_summing": "CAST({0} AS DECIMAL(38, {1}))",
-    "json_string": "transform(array({0}), _j -> IF(_j IS NULL, NULL, "
-    r"regexp_replace(to_json(array(_j)), '\\A.|.\\z', '')))[0]",
+    # With no lambda, in which Spark allows no subquery.
+    "json_string": r"nullif(regexp_replace(to_json(array({0})), '\\A.|.\\z', ''), 'null')",
     "json_valid": lambda text: (
         f"transform(array(to_json({_enclosed_json(text)})), _j -> coalesce(endswith(_j, '{_END}') "
         "AND json_array_length(_j) = 2 AND json_array_length(get_json_object(_j, '$[0]')) = 1, "
