@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import aggregates, dashboard, databases, hub, loads, matching, rows, spark
+from bench import aggregates, dashboard, databases, hub, loads, matching, rows, shapes, spark
 
 TABLES = {
     "Workload | Tieout | diffly | datacompy": rows.AGAINST_PEERS,
@@ -15,6 +15,8 @@ TABLES = {
     "Workload | Tieout | datacompy | Ratio": spark.AGAINST_DATACOMPY,
     "Workload | Shuffled | Kept on the executors | Time": spark.SHUFFLED,
     "Workload | Tieout | An exact join | Recall of all rows": matching.AGAINST_A_JOIN,
+    "Workload | A tenth | Whole | Ratio": shapes.GROWTH,
+    "Workload | Command | Python | HTTP": shapes.INTERFACES,
     "Workload | Median | 95th percentile | Slowest": dashboard.PAGES,
 }
 

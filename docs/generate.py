@@ -1,6 +1,7 @@
 """Writes the references of commands and settings, from the parser and from the models."""
 
-from argparse import Action
+from argparse import Action, ArgumentParser
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +19,24 @@ def _table(header: str, rows: list[tuple[str, ...]]) -> str:
 
 
 def _argument(action: Action) -> tuple[str, str]:
+    is_action = action.dest == "action" and not action.help
     value = action.metavar or "|".join(action.choices or [action.dest.upper()])
     spelt = " ".join([*action.option_strings[:1], *[str(value)] * (action.nargs != 0)])
-    return f"`{spelt}`", (action.help or "").replace("%%", "%")
+    return f"`{spelt}`", (action.help or "what to do" * is_action).replace("%%", "%")
+
+
+def _sections(command: ArgumentParser) -> Iterator[str]:
+    for each in command._subparsers._group_actions[0].choices.values():
+        yield f"## {' '.join(each.prog.split())}\n\n{each.description}\n"
+        if each._subparsers:
+            yield from _sections(each)
+        elif rows := list(map(_argument, each._actions[1:])):
+            yield _table("Argument | Meaning", rows)
 
 
 def commands() -> str:
-    [found] = parser()._subparsers._group_actions
-    parts = [f"# Commands\n\n{_NOTE} `tieout COMMAND --help` says the same.\n"]
-    for name, command in found.choices.items():
-        rows = [_argument(each) for each in command._actions[1:]]
-        parts.append(f"## tieout {name}\n\n{command.description}\n")
-        parts += [_table("Argument | Meaning", rows)] * bool(rows)
-    return "\n".join(parts)
+    top = f"# Commands\n\n{_NOTE} `tieout COMMAND --help` says the same.\n"
+    return "\n".join([top, *_sections(parser())])
 
 
 def _title(model: str) -> str:

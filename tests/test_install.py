@@ -65,7 +65,7 @@ def test_installs_outside_the_checkout(origin, extras):
         )
         assert "SUCCESS" in run("env/bin/tieout", "diff", "a.csv", "d")
     else:
-        assert "tieout[postgresql]" in run(
+        assert ".[postgresql]" in run(
             "env/bin/tieout", "diff", "a.csv", "postgresql://127.0.0.1:1/db#t", status=2
         )
         run("env/bin/python", "-c", "import tieout.web.app, tieout.demo.month")

@@ -32,6 +32,7 @@ def status(what: str) -> list[dict[str, int]]:
 def with_datacompy() -> list[int]:
     from datacompy import SparkSQLCompare
 
+    session.conf.set("spark.sql.ansi.enabled", "false")  # Or it fails on dates.
     comparison = SparkSQLCompare(
         session, *map(session.read.parquet, (source, target)), join_columns="id"
     )

@@ -50,7 +50,7 @@ def declare_users(command: ArgumentParser) -> None:
     command.set_defaults(command=lambda given: answer(given, _users, create=True), by=None)
     add = command.add_argument
     add("action", nargs="?", choices=("list", "add", "remove", "token"), default="list")
-    add("name", metavar="NAME", nargs="?")
+    add("name", metavar="NAME", nargs="?", help="of the user")
     add(
         "--role",
         choices=("viewer", "analyst"),

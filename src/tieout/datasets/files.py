@@ -14,7 +14,7 @@ from tieout.datasets import locate, parquet, stores
 from tieout.datasets.base import Context, Dataset, File, Part, Stamp, Verbatim
 from tieout.datasets.empty_lines import EmptyLines
 from tieout.engines.base import Engine, IrregularText, QueryScan, Relation, TextScan, cell
-from tieout.errors import TieoutError, counted, listed, suggestion
+from tieout.errors import NO_ROOM, TieoutError, counted, is_disk_full, listed, suggestion
 from tieout.spec.files import FileSpec
 from tieout.sql import Sql, call, case, cast, coalesce, not_null, one_of, select, union_all
 from tieout.values.types import UNTYPED, ColumnType, Kind
@@ -125,6 +125,8 @@ def _explained(location: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if is_disk_full(error):
+            raise TieoutError(NO_ROOM) from None
         raise TieoutError(
             f"{error.filename or location} cannot be read: {error.strerror or error}."
         ) from None

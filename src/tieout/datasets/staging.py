@@ -35,15 +35,22 @@ def by_column(
 ) -> Iterator[dict[str, list[_Value | None]]]:
     """Records with named fields, in batches that hold every field seen so far."""
     names: dict[str, object] = {}
-    batch: list[Mapping[str, _Value]] = []
+    held: list[Mapping[str, _Value]] = []
+
+    def batches() -> Iterator[dict[str, list[_Value | None]]]:
+        # Before the gaps are filled, which for records of ever new fields would take long.
+        refuse_too_wide(label, len(names))
+        size = _CELLS_PER_BATCH // len(names) + 1
+        for batch in (held[at : at + size] for at in range(0, len(held), size)):
+            yield {name: [each.get(name) for each in batch] for name in names}
+        held.clear()
+
+    fields = 0
     for record in records:
         names.update(record)
-        batch.append(record)
-        if len(batch) * (len(names) + 1) >= _CELLS_PER_BATCH:
-            refuse_too_wide(label, len(names))
-            if names:
-                yield {name: [each.get(name) for each in batch] for name in names}
-                batch = []
-    refuse_too_wide(label, len(names))
-    if batch and names:
-        yield {name: [each.get(name) for each in batch] for name in names}
+        held.append(record)
+        if (fields := fields + len(record) + 1) >= _CELLS_PER_BATCH and names:
+            yield from batches()
+            fields = 0
+    if names:
+        yield from batches()

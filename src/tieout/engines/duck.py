@@ -24,7 +24,7 @@ from tieout.engines.base import (
 )
 from tieout.engines.duck_functions import FUNCTIONS
 from tieout.engines.render import renderer
-from tieout.errors import TieoutError
+from tieout.errors import NO_ROOM, TieoutError, is_disk_full
 from tieout.sql import Sql, table
 from tieout.values.types import UNTYPED
 
@@ -194,6 +194,8 @@ def _explained() -> Iterator[None]:
         if len(marked := str(error).split(UNFIT_MARK)) > 3 and "Invalid Input" in marked[0]:
             raise UnfitCell(marked[1], excerpt=marked[2] or None) from None
         said = str(error).split("\n\n")[0]
+        if isinstance(error, duckdb.IOException) and is_disk_full(error):
+            raise TieoutError(NO_ROOM) from error
         if isinstance(error, duckdb.OutOfRangeException):
             raise TieoutError(OVERFLOW, excerpt=said) from error
         if isinstance(error, duckdb.InvalidInputException) and "CSV" in said:

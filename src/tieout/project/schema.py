@@ -9,8 +9,10 @@ from tieout.project.validation import adapter
 from tieout.spec.connections import ConnectionSpec
 from tieout.spec.datasets import DatasetSpec
 from tieout.spec.fields import Model
+from tieout.spec.groups import Accumulate, Agree
 from tieout.spec.hub import HubSpec
 from tieout.spec.loads import LoadSpec
+from tieout.spec.schemas import TableOverride
 
 
 def json_schema() -> dict[str, Any]:
@@ -29,6 +31,13 @@ def json_schema() -> dict[str, Any]:
         for setting in definition.get("properties", {}).values():
             setting.pop("title", None)
             setting.pop("default", None)
+    # pydantic reads only a class's own docstrings.
+    for model in (*models.values(), TableOverride, Accumulate, Agree):
+        own = definitions[model.__name__]["properties"]
+        for base in model.__mro__[1 : model.__mro__.index(Model)]:
+            for name, inherited in adapter(base).json_schema()["properties"].items():
+                if "description" in inherited:
+                    own[name].setdefault("description", inherited["description"])
     for_all = {
         name: each
         for name, each in definitions["RowsSpec"]["properties"].items()

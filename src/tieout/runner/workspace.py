@@ -16,7 +16,7 @@ from tieout.datasets import stores
 from tieout.datasets.base import Context
 from tieout.engines.base import Engine
 from tieout.engines.duck import DuckEngine
-from tieout.errors import TieoutError
+from tieout.errors import NO_ROOM, TieoutError, is_disk_full
 from tieout.spec.checks import ENGINE
 
 _LEAST_MEMORY = 200 * 10**6
@@ -103,6 +103,8 @@ def explained(error: Exception) -> str:
     """What to tell the user. An unexpected error's own words may quote data, so they stay out."""
     if isinstance(error, TieoutError):
         return stores.shown(str(error))
+    if is_disk_full(error):
+        return NO_ROOM
     if isinstance(error, OSError):
         return f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
     return (

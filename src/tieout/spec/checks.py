@@ -97,7 +97,9 @@ class CheckSpec(Model):
 @dataclass(frozen=True, kw_only=True)
 class RowsSpec(CheckSpec):
     source: Annotated[str, NAME] = ""
+    """What is trusted."""
     target: Annotated[str, NAME] = ""
+    """What should agree with it."""
     key: Names = ()
     """The columns that identify a row. By default they are found."""
     no_key: bool = False

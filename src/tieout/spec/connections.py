@@ -83,7 +83,9 @@ class ConnectionSpec(Model):
     delta: Annotated[str | None, PATH] = None
     """The root folder of Delta tables, in place of a URL."""
     user: Annotated[str | None, NAME] = None
+    """In place of the URL's."""
     password: Annotated[str | None, SECRET] = field(default=None, repr=False)
+    """In place of the URL's."""
     schema: Annotated[str | None, NAME] = None
     """Of the tables whose names carry none."""
     timeout: Annotated[timedelta, DURATION] = timedelta(hours=1)
@@ -91,6 +93,7 @@ class ConnectionSpec(Model):
     driver: Annotated[str | None, NAME] = None
     """The class of a JDBC driver. By default the jar names it."""
     jar: Annotated[tuple[str, ...], Parsed(_paths, NAMES.schema)] = ()
+    """That of a JDBC driver."""
     storage: Annotated[Mapping[str, str], STORAGE] = field(default_factory=dict, repr=False)
     """Options for the store under `delta`."""
 

@@ -75,6 +75,7 @@ class Recode(Model):
 @dataclass(frozen=True, kw_only=True)
 class DatasetSpec(FileSpec):
     connection: Annotated[str | None, NAME] = None
+    """Where its table or its query is."""
     table: Annotated[str | None, NAME] = None
     """A table of the connection, or else another dataset, to filter or to shape."""
     sql: Annotated[SqlText | None, SQL_TEXT] = None
@@ -100,12 +101,15 @@ class DatasetSpec(FileSpec):
     max_age: Annotated[timedelta | None, DURATION] = None
     """The newest file must have been written within this time."""
     min_rows: Count = 0
+    """With fewer it is an ERROR."""
     ready: Annotated[str | None, NAME] = None
     """A file that must exist, and be no older than the data."""
     control: Control | None = None
+    """The count and the sums that came with it."""
     system: Annotated[str | None, NAME] = None
     """Where the data comes from, for reports."""
     owner: Annotated[str | None, NAME] = None
+    """Who gets the tickets of checks that have it as their target."""
 
     def at(self, location: str) -> "DatasetSpec":
         return replace(self, file=location)

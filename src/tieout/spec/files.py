@@ -86,8 +86,11 @@ class FileSpec(Model):
     format: Annotated[str | None, choice(*FORMATS)] = None
     """By default the file's ending decides."""
     encoding: Annotated[str | None, Parsed(_encoding, TEXT)] = None
+    """Such as utf-8, cp1252 or utf-16."""
     delimiter: Annotated[str | None, Parsed(_character, TEXT)] = None
+    """A character, tab, space or none."""
     quote: Annotated[str, Parsed(_character, TEXT)] = '"'
+    """A character, or none."""
     header: Annotated[bool | None, YES_OR_NO] = None
     """Whether the first line after the titles names the columns."""
     skip: Annotated[int | None, WHOLE_NUMBER] = None

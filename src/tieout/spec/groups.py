@@ -31,8 +31,11 @@ class GroupInput(Model):
 @dataclass(frozen=True, kw_only=True)
 class Accumulation(Model):
     input: Annotated[str, NAME]
+    """One of the check's inputs."""
     where: Annotated[UserSql | None, EXPRESSION] = None
+    """Only the records that meet this."""
     value: Annotated[UserSql | None, EXPRESSION] = None
+    """In place of the rule's."""
     compute: Annotated[str | None, _COMPUTE] = None
     """By default the rule's, or else sum."""
 
@@ -44,7 +47,9 @@ Accumulated = Annotated[Accumulation, Shorthand("input", TEXT)]
 class Cardinality(Model):
     type: Literal["one_to_one", "one_to_many", "many_to_one", "many_to_many"]
     left: Annotated[str, NAME]
+    """The input on one side."""
     right: Annotated[str, NAME]
+    """And on the other."""
 
     @property
     def input_names(self) -> dict[str, str]:
@@ -55,7 +60,9 @@ class Cardinality(Model):
 class Match(Model):
     type: Literal["match"]
     left: Annotated[str, NAME]
+    """The input on one side."""
     right: Annotated[str, NAME]
+    """And on the other."""
     expression: Annotated[UserSql, EXPRESSION]
     """What must be true of every pair, with each column under its input's name."""
     where: Annotated[UserSql | None, EXPRESSION] = None
@@ -78,9 +85,12 @@ class Match(Model):
 @dataclass(frozen=True, kw_only=True)
 class Accumulating(Model):
     value: Annotated[UserSql | None, EXPRESSION] = None
+    """The column or expression that is accumulated."""
     """For the sides that give none."""
     compute: Annotated[str, _COMPUTE] = "sum"
+    """How it is accumulated."""
     tolerance: Annotated[Tolerance | None, TOLERANCE] = None
+    """How far amounts may lie apart: 0.05 or 1%."""
 
     def given(self) -> dict[str, Accumulation]:
         """Each side as it was written, by its place in the rule."""
@@ -107,7 +117,9 @@ class Accumulating(Model):
 class Accumulate(Accumulating):
     type: Literal["accumulate"]
     left: Accumulated
+    """The input on one side."""
     right: Accumulated
+    """And on the other."""
 
     def given(self) -> dict[str, Accumulation]:
         return {"left": self.left, "right": self.right}
@@ -117,6 +129,7 @@ class Accumulate(Accumulating):
 class Agree(Accumulating):
     type: Literal["agree"]
     inputs: list[Accumulated]
+    """Those that must all agree."""
 
     def given(self) -> dict[str, Accumulation]:
         return {f"inputs/{n}": each for n, each in enumerate(self.inputs)}
@@ -133,7 +146,9 @@ GroupRule = Cardinality | Accumulate | Match | Agree
 @dataclass(frozen=True, kw_only=True)
 class GroupsSpec(CheckSpec):
     inputs: dict[str, Annotated[GroupInput, Shorthand("by", {"type": ["string", "array"]})]]
+    """By name, each with the columns of its key."""
     rules: dict[str, Annotated[GroupRule, ChosenBy("type")]]
+    """By name."""
     records: bool = False
     """In Parquet, JSON and Python, give each group the records of each input too."""
 

@@ -29,6 +29,7 @@ class Validity(Model):
     at: Annotated[str, NAME]
     """The fact's date."""
     from_: Annotated[str, NAME] = "start_date"
+    """The dimension's column with a version's first day."""
     to: Annotated[str, NAME] = "end_date"
     """The first moment at which a version no longer holds."""
     through: Annotated[str | None, NAME] = None
@@ -38,11 +39,13 @@ class Validity(Model):
 @dataclass(frozen=True, kw_only=True)
 class Lookup(Model):
     table: Annotated[str, NAME]
+    """The dimension."""
     match: Annotated[Mapping[str, str], by_name(NAME)]
     """The fact's columns, each with the dimension's."""
     take: Annotated[str, NAME]
     """The surrogate key."""
     where: Annotated[SqlText | None, SQL_TEXT] = None
+    """Only its rows that meet this."""
     valid: Validity | None = None
     """Take the version that held at the fact's date."""
 
@@ -54,10 +57,13 @@ class Lookup(Model):
 @dataclass(frozen=True, kw_only=True)
 class LoadSpec(CheckSpec):
     kind: Annotated[str, choice(*FACTS, TYPE_1, TYPE_2)]
+    """It picks the formula that must balance."""
     from_: Annotated[str, NAME]
     """The dataset."""
     connection: Annotated[str, NAME]
+    """The warehouse."""
     table: Annotated[str, NAME]
+    """It is created if it is absent."""
     columns: Annotated[Mapping[str, str], by_name(Parsed(_column_type, TEXT))] = field(
         default_factory=dict
     )
@@ -73,18 +79,25 @@ class LoadSpec(CheckSpec):
     max_rejects: Annotated[Allowance | None, ALLOWANCE] = None
     """Load the other rows up to this many rejects, or this percentage."""
     log_table: Annotated[str, NAME] = "tieout_log"
+    """It has each delete and insert."""
     replace_by: Names = ()
     """Replace the rows with the same values in these columns, not those of the same file."""
     file_column: Annotated[str, NAME] = "file_name"
+    """Gets the name of the file."""
     load_id_column: Annotated[str, NAME] = "load_id"
+    """Gets the number of the load."""
     key: Names = ()
     """A dimension's business key."""
     surrogate_key: Annotated[str | None, NAME] = None
     """By default the table's primary key, or else sk."""
     version_column: Annotated[str, NAME] = "version"
+    """Of a type 2 dimension."""
     start_column: Annotated[str, NAME] = "start_date"
+    """The day on which a version begins."""
     end_column: Annotated[str, NAME] = "end_date"
+    """The day on which it ends."""
     active_column: Annotated[str, NAME] = "scd_active"
+    """Whether it is the current one."""
 
     @property
     def is_dimension(self) -> bool:

@@ -93,12 +93,15 @@ _FEE, _LEEWAY = Parsed(_fee, SCALAR), Parsed(_leeway, SCALAR)
 @dataclass(frozen=True, kw_only=True)
 class Pass(Model):
     by: Annotated[str, _WAYS]
+    """What its matches rest on."""
     name: Annotated[str | None, NAME] = None
     """What its matches are recorded under."""
     within: Annotated[int | None, _DAYS] = None
     """By default the check's, and any date for a reference, a token or a batch."""
     tolerance: Annotated[Tolerance | None, _LEEWAY] = None
+    """How far amounts may lie apart: 0.05 or 1%."""
     fee: Annotated[Fee | None, _FEE] = None
+    """What the source's amount is less: 2.9% + 0.30."""
     most: Annotated[int, WHOLE_NUMBER] = 8
     """Rows in a subset."""
 
@@ -121,15 +124,21 @@ class MatchSpec(CheckSpec):
     source: Annotated[str, NAME] = ""
     """The bank's side."""
     target: Annotated[str, NAME] = ""
+    """The books' side."""
     amount: Annotated[Sided, _COLUMN] = NEITHER
+    """One column for both sides, or one each under source and target."""
     debit: Annotated[Sided, _COLUMN] = NEITHER
+    """See credit."""
     credit: Annotated[Sided, _COLUMN] = NEITHER
     """With debit, in place of amount, which is then the credit less the debit."""
     date: Annotated[Sided, _COLUMN] = NEITHER  # type: ignore[assignment]
+    """Like amount, it is found if it is left out."""
     reference: Annotated[Sided, _COLUMN] = NEITHER
+    """Such as the number of an invoice."""
     text: Annotated[Sided, _COLUMN] = NEITHER
     """Free text, in which the other side's references are looked for."""
     batch: Annotated[Sided, _COLUMN] = NEITHER
+    """Rows that share this are matched together."""
     same: Names = ()
     """Columns that must agree, such as the account."""
     map: Annotated[Mapping[str, str], by_name(NAME)] = field(default_factory=dict)
@@ -139,12 +148,15 @@ class MatchSpec(CheckSpec):
     opposite: bool = False
     """The target's signs are the reverse of the source's."""
     within: Annotated[int, _DAYS] = 3
+    """How far dates may lie apart. By default 3d."""
     tolerance: Annotated[Tolerance | None, _LEEWAY] = None
+    """How far amounts may lie apart: 0.05 or 1%."""
     fee: Annotated[Fee | None, _FEE] = None
     """What the source's amount is less than the target's."""
     closing: Annotated[Sided, _sided(Parsed(_balance, SCALAR))] = NEITHER
     """The closing balances, for the statement."""
     passes: list[Annotated[Pass, Shorthand("by", _WAYS.schema)]] = field(default_factory=list)
+    """In place of the default ones."""
 
     @property
     def all_passes(self) -> list[Pass]:

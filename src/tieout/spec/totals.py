@@ -17,6 +17,7 @@ class Metric(Model):
     target: Annotated[UserSql | None, EXPRESSION] = None
     """By default the same as the source's."""
     tolerance: Annotated[Tolerance | None, TOLERANCE] = None
+    """How far the two values may lie apart."""
     detail: bool = False
     """Also find the keys that differ inside the invalid groups."""
 
@@ -24,9 +25,13 @@ class Metric(Model):
 @dataclass(frozen=True, kw_only=True)
 class TotalsSpec(CheckSpec):
     source: Annotated[str, NAME]
+    """What is trusted."""
     target: Annotated[str, NAME]
+    """What should agree with it."""
     metrics: dict[str, Annotated[Metric, Shorthand("source", TEXT)]]
+    """By name, each an aggregate."""
     group_by: Names = ()
+    """The columns of the groups."""
     rollup: bool = False
     """Also compare the subtotals at each level of `group_by`, and the grand total."""
     key: Names = ()

@@ -59,7 +59,8 @@ _FOUND = """
     SEMI JOIN (SELECT 1 - side AS side, clue FROM sought) AS s USING (side, clue)"""
 _SLOTS = """
     SELECT row_number() OVER () AS slot, *, $band AS band, $period AS period FROM (
-        SELECT bucket, clue, $due AS units, $day AS day, list(kind) AS kinds
+        SELECT bucket, clue, $due AS units, $day AS day, list(kind) AS kinds,
+            min(kind) AS low, max(kind) AS high
         FROM offers WHERE side = 1 GROUP BY ALL)"""
 _ASKING = """
     SELECT * FROM (
@@ -73,11 +74,11 @@ _TRIES = """
         GROUP BY ALL) AS s USING (bucket, clue, band, period)"""
 _ARCS = """
     WITH met AS MATERIALIZED (
-        SELECT a.kind, s.slot FROM asking AS a JOIN slots AS s USING (bucket, clue, band, period)
+        SELECT a.kind, s.slot, s.low, s.high
+        FROM asking AS a JOIN slots AS s USING (bucket, clue, band, period)
         WHERE abs(a.day - s.day) <= $days AND $agree),
     edges AS (
-        SELECT kind AS one, unnest([list_min(kinds), list_max(kinds)]) AS other FROM met
-        JOIN slots USING (slot)
+        SELECT kind AS one, unnest([low, high]) AS other FROM met
         UNION
         SELECT unnest(ends), other FROM (
             SELECT ends, unnest(kinds) AS other

@@ -24,6 +24,7 @@ from tieout.sql import template
 MOST_CHANCE = 0.005
 """Of a sum that fits by coincidence."""
 SUBSETS_FOR_ONE, SUBSETS_IN_ALL = 70_000, 300_000_000
+MOST_NEAR = 2_000
 _Numbers = NDArray[np.int64]
 _ROWS = """
     SELECT dense_rank() OVER (ORDER BY bucket) AS bucket, side, day - DATE '0001-01-01' AS day, id,
@@ -184,6 +185,11 @@ class _Search:
             copies[kind].append(at)
         for at, *_ in copies.values():
             total, near = int(ones.units[at]), many.near(ones.days[at], within)
+            if ones.is_tied[at]:
+                continue
+            if near.stop - near.start > MOST_NEAR:
+                self.cut_short += 1
+                continue
             units = many.units[near]
             pool = (
                 np.flatnonzero(
@@ -191,7 +197,7 @@ class _Search:
                 )
                 + near.start
             )
-            if len(pool) < 2 or ones.is_tied[at]:
+            if len(pool) < 2:
                 continue
             # Among this many, even a pair that fits would be no news.
             is_hopeless = len(pool) > 50 and math.comb(len(pool), 2) * 20 > abs(total) // self._cent
