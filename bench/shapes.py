@@ -1,4 +1,4 @@
-"""Unusual shapes at two sizes, to show that time grows no faster than they do, and each interface."""
+"""Unusual shapes at two sizes, to show how time grows, and one job through each interface."""
 
 import shutil
 import subprocess

@@ -23,20 +23,27 @@ _SUGGESTED = """
             40)) AS words
         FROM judged WHERE match IS NULL AND earlier IS NULL),
     ranked AS (
-        SELECT id, members, min(place) AS place, arg_min(why, place) AS why FROM suggestions
-        SEMI JOIN open USING (id) GROUP BY ALL),
-    described AS (
-        SELECT r.id, r.members, r.place, r.why, list(o.identity ORDER BY o.id) AS identities,
-            string_agg(o.words, ' + ' ORDER BY o.id) AS words
+        SELECT id, members, min(place) AS place, arg_min(why, place) AS why
+        FROM suggestions SEMI JOIN open USING (id) GROUP BY ALL),
+    whole AS (
+        SELECT r.id, r.place, r.members, r.why,
+            list_sort(list({'id': o.id, 'identity': o.identity, 'words': o.words})) AS items
         FROM (SELECT *, unnest(members) AS member FROM ranked) AS r
-            JOIN open AS o ON o.id = r.member
-        GROUP BY r.id, r.members, r.place, r.why HAVING count(*) = len(r.members)
-        QUALIFY row_number() OVER (PARTITION BY r.id ORDER BY r.place, r.members) <= 3)
-    SELECT id, string_agg(why || ': ' || left(words, 300), '; ' ORDER BY place,
-        members) AS suggestion,
-        to_json(list({'why': why, 'members': identities} ORDER BY place,
-            members))::VARCHAR AS suggestions
-    FROM described GROUP BY id"""
+        JOIN open AS o ON o.id = r.member
+        GROUP BY r.id, r.members, r.place, r.why HAVING count(*) = len(r.members)),
+    best AS (
+        SELECT id, list_slice(list_sort(list({
+            'place': place, 'ids': members, 'why': why,
+            'members': list_transform(items, lambda i: i.identity),
+            'words': array_to_string(list_transform(items, lambda i: i.words), ' + ')
+        })), 1, 3) AS offers
+        FROM whole GROUP BY id)
+    SELECT id,
+        array_to_string(list_transform(offers, lambda o: o.why || ': ' || left(o.words, 300)), '; ')
+            AS suggestion,
+        to_json(list_transform(offers, lambda o: {'why': o.why, 'members': o.members}))::VARCHAR
+            AS suggestions
+    FROM best"""
 _ROWS = """
     SELECT * REPLACE ($amount AS amount, $residual AS residual), CAST($day AS DATE) - day AS age,
         match IS NULL AND earlier IS NULL AS is_open
