@@ -7,6 +7,7 @@ import time
 import urllib.request
 
 from pyspark.sql import SparkSession
+from pyspark.sql.functions import expr
 
 import tieout
 
@@ -32,10 +33,13 @@ def status(what: str) -> list[dict[str, int]]:
 def with_datacompy() -> list[int]:
     from datacompy import SparkSQLCompare
 
-    session.conf.set("spark.sql.ansi.enabled", "false")  # Or it fails on dates.
-    comparison = SparkSQLCompare(
-        session, *map(session.read.parquet, (source, target)), join_columns="id"
-    )
+    # It fails where dates or times differ, unless they are numbers.
+    numbers = {
+        "booked": expr("unix_date(booked)"),
+        "updated": expr("unix_micros(timestamp(updated))"),
+    }
+    frames = (session.read.parquet(each).withColumns(numbers) for each in (source, target))
+    comparison = SparkSQLCompare(session, *frames, join_columns="id")
     matched, paired = comparison.count_matching_rows(), comparison.intersect_rows.count()
     return [
         matched,
