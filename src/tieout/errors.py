@@ -1,16 +1,14 @@
 """The one error that users are meant to see."""
 
-import errno
-import os
 from collections.abc import Iterable
 
 NO_ROOM = "There is no room to write a file. Free some, or point TMPDIR at a larger disk."
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FULL = ("No space left", "not enough space", "quota exceeded", "File too large")
 
 
 def is_disk_full(error: Exception) -> bool:
     """Libraries pass on the system's words, but not always its number."""
-    return any(os.strerror(each) in str(error) for each in _FULL)
+    return any(each in str(error) for each in _FULL)
 
 
 class TieoutError(Exception):

@@ -58,3 +58,12 @@ def test_a_location_that_holds_no_table(location, words):
     write("half.parquet", b"PAR1 and then nothing")
     with pytest.raises(TieoutError, match=words):
         tieout.diff(location, write("ledger.csv", "id\n1\n"))
+
+
+def test_backslashes_separate_folders_on_any_system():
+    write("in/a.csv", "id\n1\n")
+    write(
+        "tieout.yaml",
+        "datasets: {a: 'in\\*.csv'}\nchecks: {it: {kind: rows, source: a, target: a, key: id}}",
+    )
+    assert tieout.Project.load().run().ok and tieout.diff("in\\a.csv", "in/a.csv").ok

@@ -197,3 +197,9 @@ def test_the_statement_is_in_every_report(cli):
 def test_spark_is_refused_by_name(on_spark, cli):
     write("a.csv", "amount\n1\n")
     assert "cannot run on Spark" in cli("match a.csv a.csv --engine spark").err
+
+
+def test_a_spreadsheets_day_numbers_are_dates():
+    assert tieout.match(
+        write("a.csv", "Date,Amount\n46144,5\n"), write("b.csv", "day,amount\n2026-05-03,5\n")
+    ).ok

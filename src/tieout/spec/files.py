@@ -29,7 +29,10 @@ _CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
 def _path(value: object) -> str:
-    return os.fsdecode(value) if isinstance(value, os.PathLike) else text(value)
+    path = os.fsdecode(value) if isinstance(value, os.PathLike) else text(value)
+    # So that a project written on Windows runs anywhere.
+    is_as_meant = "\\" not in path or "://" in path or os.path.exists(path)
+    return path if is_as_meant else path.replace("\\", os.sep)
 
 
 PATH = Parsed(_path, TEXT)

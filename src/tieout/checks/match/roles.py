@@ -156,5 +156,9 @@ def _kinds(engine: Engine, dataset: Dataset) -> list[Kind]:
                     or re.search("dat|day|tag", folded(wanted[n].name))
                 )
                 kind = each if 2 * cells.count(fits) > cells.cells and is_named else kind
-        kinds.append(kind)
+        # A spreadsheet's day numbers.
+        is_day = kind is Kind.NUMBER and re.fullmatch(
+            "(booking|posting)?date|datum", folded(wanted[n].name)
+        )
+        kinds.append(Kind.DATE if is_day else kind)
     return kinds
