@@ -51,6 +51,19 @@ def suggestions(result, side="source_only"):
             [("token", "PAID INV-10/X", "INV-10")],
         ),
         (["28,10,PAID INV-10-2"], ["1,10,INV-10"], {}, []),
+        (
+            ["28,100,PAY INV-1 INV-2"],
+            ["1,60,INV-1", "2,40,INV-2"],
+            {},
+            [("batch", "PAY INV-1 INV-2", "INV-1", "INV-2")],
+        ),
+        (
+            ["28,60,PART OF INV-1", "20,40,REST OF INV-1"],
+            ["1,100,INV-1"],
+            {},
+            [("batch", "PART OF INV-1", "REST OF INV-1", "INV-1")],
+        ),
+        (["28,100,PAY INV-1 INV-2", "28,5,INV-2 TOO"], ["1,60,INV-1", "2,40,INV-2"], {}, []),
         (["4,10,a"], ["1,10,b"], {}, [("amount", "a", "b")]),
         (["5,10,a"], ["1,10,b"], {}, []),
         (["5,10,a"], ["1,10,b"], {"within": "4d"}, [("amount", "a", "b")]),
@@ -203,3 +216,13 @@ def test_a_spreadsheets_day_numbers_are_dates():
     assert tieout.match(
         write("a.csv", "Date,Amount\n46144,5\n"), write("b.csv", "day,amount\n2026-05-03,5\n")
     ).ok
+
+
+def test_a_debit_is_no_credit_where_a_column_says_which():
+    result = match(
+        ["1,50,DR,a", "9,5,Cr,b", "20,7,DR,c"],
+        ["1,50,d", "9,5,e", "20,-7,f"],
+        "date,amount,Dr/Cr,text",
+        "date,amount,text",
+    )
+    assert matches(result) == [("amount", "b", "e"), ("amount", "c", "f")]

@@ -16,6 +16,7 @@ _SIDED = {
     "amount": "the column of the amount",
     "debit": "with --credit, in place of --amount",
     "credit": "the amount is then the credit less the debit",
+    "sign": "the column that calls each amount DR or CR",
     "date": "the column of the date",
     "reference": "the column of the reference",
     "text": "free text, in which the other side's references are looked for",

@@ -276,6 +276,10 @@ def suggested(link: sa.Connection, discrepancy: int, place: int | None) -> list[
             )
         ).all()
         offered += [[discrepancy, *ids]] if len(ids) == len(each["members"]) else []
+    if not offered:
+        raise TieoutError(
+            f"Item {discrepancy} has no suggestion. Match it with `tieout matches add`."
+        )
     if not 1 <= (place or (len(offered) == 1)) <= len(offered):
         raise TieoutError(
             f"Item {discrepancy} has {len(offered)} suggestions. Pick one with --suggestion, or "

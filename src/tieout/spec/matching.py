@@ -131,6 +131,8 @@ class MatchSpec(CheckSpec):
     """See credit."""
     credit: Annotated[Sided, _COLUMN] = NEITHER
     """With debit, in place of amount, which is then the credit less the debit."""
+    sign: Annotated[Sided, _COLUMN] = NEITHER
+    """The column that calls each amount a debit or a credit, as DR and CR do."""
     date: Annotated[Sided, _COLUMN] = NEITHER  # type: ignore[assignment]
     """Like amount, it is found if it is left out."""
     reference: Annotated[Sided, _COLUMN] = NEITHER
@@ -183,6 +185,7 @@ class MatchSpec(CheckSpec):
             self.amount,
             self.debit,
             self.credit,
+            self.sign,
             self.date,
             self.reference,
             self.text,

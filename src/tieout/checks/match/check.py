@@ -187,7 +187,7 @@ def _settings(
         return titles[at[role]] if role in at else "none"
 
     settings = {}
-    for role in ("amount", "date", "reference", "text", "batch"):
+    for role in ("amount", "sign", "date", "reference", "text", "batch"):
         both = " against ".join(dict.fromkeys(called(side, role) for side in (0, 1)))
         is_found = any({role, *["debit"] * (role == "amount")} & each.found for each in found)
         settings[role.capitalize()] = "" if both == "none" else both + " (found)" * is_found

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tieout.checks import names
 from tieout.checks.itemizing import json_array, json_object, json_text, key_part
-from tieout.checks.match.roles import Roles
+from tieout.checks.match.roles import CREDIT, DEBIT, Roles
 from tieout.checks.readings import Readings, Wanted
 from tieout.datasets.base import Dataset
 from tieout.datasets.heading import folded
@@ -24,6 +24,7 @@ from tieout.sql import (
     coalesce,
     column,
     count_rows,
+    is_null,
     literal,
     matches,
     not_null,
@@ -213,6 +214,19 @@ class _Reader:
             )
         if "amount" in self._roles[side].at:
             amount = self._value(side, "amount", first, finite)
+            if (at := self._roles[side].at.get("sign")) is not None:
+                dataset, mark = self._datasets[side], as_text(cell(at))
+                stop = unfit(
+                    f"'{dataset.relation.names[at]}' of {dataset.label} has a cell that says "
+                    "neither debit nor credit. Write DR or CR.",
+                    coalesce(mark, ""),
+                )
+                amount = case(
+                    (is_null(amount), None),
+                    (matches(mark, DEBIT), _negated(amount)),
+                    (matches(mark, CREDIT), amount),
+                    otherwise=stop,
+                )
         else:
             credit, debit = (
                 cast(self._value(side, role, rule, finite), "DECIMAL(38,18)")
@@ -234,9 +248,7 @@ class _Reader:
                 sign=1 if is_signed else -1,
             )
             amount = call("replace_first", as_text(net), r"\.?0*$", "")
-        if side and self._spec.opposite:
-            return call("replace_first", call("concat", "-", amount), "^--|^-(0)$", r"\1")
-        return amount
+        return _negated(amount) if side and self._spec.opposite else amount
 
     def _side(self, side: int) -> Sql:
         dataset, roles, spec = self._datasets[side], self._roles[side], self._spec
@@ -299,6 +311,10 @@ class _Reader:
         )
         kept = {name: column(name) for name in columns if name != "others"}
         return select(kept | {"content": content}, select(columns, self.readings.rows(side)))
+
+
+def _negated(amount: Sql) -> Sql:
+    return call("replace_first", call("concat", "-", amount), "^--|^-(0)$", r"\1")
 
 
 def _unpadded(text: Sql) -> Sql:

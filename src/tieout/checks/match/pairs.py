@@ -123,6 +123,20 @@ _NAMED = """
     LEFT JOIN (SELECT kind, min(clue) AS mentioned FROM found GROUP BY 1
         HAVING count(*) = 1) AS m USING (kind)
     WHERE coalesce(batch, mentioned) IS NOT NULL"""
+_SHARING = "SELECT *, reference AS clue FROM open WHERE reference IS NOT NULL AND NOT is_tied"
+# A row, and all that its text names or that name it. None of them may be in another such group.
+_LISTED = """
+    WITH few AS (SELECT * FROM sought QUALIFY count(*) OVER (PARTITION BY side, bucket, clue) = 1),
+    links AS (
+        SELECT f.kind AS one, s.kind AS other FROM found AS f JOIN few AS s USING (bucket, clue)
+        WHERE f.side <> s.side),
+    arcs AS MATERIALIZED (SELECT one, other FROM links UNION SELECT other, one FROM links),
+    degrees AS MATERIALIZED (SELECT one AS kind, count(*) AS degree FROM arcs GROUP BY 1),
+    groups AS (
+        SELECT one AS clue, unnest(list_append(list(other), one)) AS kind
+        FROM arcs JOIN degrees ON kind = other GROUP BY one HAVING max(degree) = 1 AND count(*) > 1)
+    SELECT * FROM open JOIN groups USING (kind)
+    QUALIFY NOT bool_or(is_tied) OVER (PARTITION BY clue)"""
 
 
 def match_rows(matching: Matching, rule: Pass, within: int, *, has_dates: bool) -> None:
@@ -166,18 +180,19 @@ def suggest(matching: Matching) -> None:
 
 
 def match_batches(matching: Matching, rule: Pass, *, has_batches: bool) -> None:
-    """With no batch column, rows that share a reference, as part payments do."""
-    if has_batches:
-        kinds = matching.store(_KINDS)
-        named = matching.store(_NAMED, found=_found(matching, kinds, "batch")[1])
-    else:
-        named = matching.store(
-            "SELECT *, reference AS clue FROM open WHERE reference IS NOT NULL AND NOT is_tied"
-        )
+    """By their column, by a reference that part payments share, or by a text that lists them."""
     near = "greatest(a.last, s.last) - least(a.first, s.first) <= $days"
     is_near = literal(True) if rule.within is None else template(near, days=rule.within)
     parts = {"due": _due(matching, rule), "agree": _agree(matching, rule), "is_near": is_near}
-    matching.accept(matching.store(_BATCHES, named=named, **parts), rule.title)
+
+    def accept(named: Sql) -> None:
+        matching.accept(matching.store(_BATCHES, named=named, **parts), rule.title)
+
+    if has_batches:
+        accept(matching.store(_NAMED, found=_found(matching, matching.store(_KINDS), "batch")[1]))
+    accept(matching.store(_SHARING))
+    sought, found = _found(matching, matching.store(_KINDS), "reference")
+    accept(matching.store(_LISTED, sought=sought, found=found))
 
 
 def _found(matching: Matching, kinds: Sql, clue: str) -> tuple[Sql, Sql]:

@@ -1,7 +1,7 @@
 """Which column of each side is the amount, the date, the reference and so on."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tieout.checks import names
@@ -9,10 +9,11 @@ from tieout.checks.itemizing import currency_among
 from tieout.checks.readings import Readings, Wanted
 from tieout.datasets.base import Dataset
 from tieout.datasets.heading import folded
-from tieout.engines.base import Engine
+from tieout.engines.base import Engine, cell
 from tieout.errors import TieoutError, listed
 from tieout.spec.checks import CheckSpec
 from tieout.spec.matching import MatchSpec
+from tieout.sql import as_text, count_rows, matches, negate, select
 from tieout.values import spelling
 from tieout.values.types import Kind
 
@@ -36,7 +37,13 @@ _NAMES = {
         ".*(text|description|memo|details?)|payee|name",
     ),
 }
-ROLES = (*_NAMES, "batch")
+ROLES = (*_NAMES, "batch", "sign")
+DEBIT = r"(?i)\s*(d|dr|db|debit|dbit|s|soll|af)\.?\s*"
+CREDIT = r"(?i)\s*(c|cr|credit|crdt|h|haben|bij)\.?\s*"
+_SIGN_NAMES = (
+    "sign|direction|(transaction|entry)?type|.*ind(icator)?|d[rb]?cr?|cr?d[rb]?|sh|afbij|"
+    ".*(debitcredit|creditdebit|sollhaben).*"
+)
 
 
 @dataclass(frozen=True)
@@ -120,6 +127,10 @@ def _of_side(
             )
     if ("amount" in at) == ("debit" in at) or ("debit" in at) != ("credit" in at):
         raise TieoutError(f"Give {dataset.label} either --amount, or both --debit and --credit.")
+    if "amount" in at and "sign" not in at:
+        ignored = {n for each in spec.ignore for n in names.matching(each, titles)}
+        if signs := set(_signs(engine, dataset, at["amount"])) - ignored:
+            at["sign"] = min(signs)
     for role, fitting in (("date", [Kind.DATE]), ("reference", []), ("text", [])):
         if role not in at and (found := named_like(role, *fitting)):
             at[role] = found[0]
@@ -136,6 +147,18 @@ def _of_side(
             "cannot be masked."
         )
     return Roles(at, frozenset(at) - stated, tuple(same), currency)
+
+
+def _signs(engine: Engine, dataset: Dataset, amount: int) -> Iterator[int]:
+    """Columns that say nothing but debit or credit, beside amounts that have no sign."""
+    for n, title in enumerate(dataset.relation.names):
+        if re.fullmatch(_SIGN_NAMES, re.sub(r"\W", "", folded(title))):
+            is_mark = matches(as_text(cell(n)), f"{DEBIT}|{CREDIT}")
+            is_signed = matches(as_text(cell(amount)), ".*[-−(].*")
+            counts = map(count_rows, (is_mark, negate(is_mark), is_signed))
+            [(marks, *against)] = engine.rows(select(list(counts), dataset.relation.source))
+            if marks and not any(against):
+                yield n
 
 
 def _kinds(engine: Engine, dataset: Dataset) -> list[Kind]:
