@@ -43,7 +43,7 @@ def test_case(steps, cli, on_each_engine, request):
     for step in steps:
         prepare(step)
         ran = cli(step["run"] + " --json")
-        if "spark" in request.node.name and "match." in request.node.name[:16]:
+        if request.node.callspec.id.startswith("spark-match."):
             assert ran.status == 2 and "cannot run on Spark" in ran.out
             continue
         if "refuses" in step:

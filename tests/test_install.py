@@ -39,7 +39,7 @@ def test_installs_outside_the_checkout(origin, extras):
                 "user.email=test@example.com",
                 *step,
             )
-        url = "git+" + Path("clone").absolute().as_uri()
+        url = "git+file://localhost" + Path("clone").absolute().as_posix()
     run(
         *pip,
         "--python",

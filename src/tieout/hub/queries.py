@@ -312,7 +312,7 @@ def streamed(link: sa.Connection, query: Any) -> "tuple[pa.RecordBatchReader, di
     schema = pa.schema(dict.fromkeys(columns.keys(), pa.string()))
     batches = (
         pa.record_batch(list(zip(*rows, strict=True)), schema=schema)
-        for rows in link.execution_options(yield_per=10_000).execute(texts).partitions()
+        for rows in link.execute(texts.execution_options(yield_per=10_000)).partitions()
     )
     kinds = {name: _kind_of(each.type) for name, each in columns.items()}
     return pa.RecordBatchReader.from_batches(schema, batches), kinds

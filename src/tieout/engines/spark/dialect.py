@@ -52,6 +52,17 @@ _SPECIAL = {_Type.DOUBLE: "double", _Type.FLOAT: "float", _Type.TIMESTAMPTZ: "ti
 _WHOLE = "('tinyint', 'smallint', 'int', 'bigint')"
 
 
+def _needs_no_spelling(node: exp.Expr | None) -> bool:
+    """Plainly text already. It then needs no lambda, in which Spark allows no subquery."""
+    if isinstance(node, exp.Case):
+        values = [node.args.get("default"), *(each.args["true"] for each in node.args["ifs"])]
+        return all(map(_needs_no_spelling, values))
+    if isinstance(node, exp.Anonymous):
+        is_either = node.name == "coalesce" and all(map(_needs_no_spelling, node.expressions))
+        return is_either or node.name in ("concat", "concat_ws", "concat_present", "left", "md5")
+    return node is None or isinstance(node, (exp.Literal, exp.Null))
+
+
 class _Generator(generator_for("spark", FUNCTIONS)):  # type: ignore[misc]
     special: Collection[str] = ()
     """The types at hand whose text is not DuckDB's."""
@@ -101,7 +112,7 @@ class _Generator(generator_for("spark", FUNCTIONS)):  # type: ignore[misc]
     def _as_cast(self, node: exp.Cast) -> str:
         value, to = self.sql(node.this), self.sql(node.to)
         name = "try_cast" if isinstance(node, exp.TryCast) else "CAST"
-        if to == "STRING" and self.special and not isinstance(node.this, (exp.Literal, exp.Null)):
+        if to == "STRING" and self.special and not _needs_no_spelling(node.this):
             return (
                 self._text_of(value)
                 if isinstance(node.this, exp.Column)

@@ -100,9 +100,7 @@ class SparkEngine:
             piece = pa.Table.from_batches(held, stream.schema)
             self._expect(piece.nbytes)
             frame = self._session.createDataFrame(piece, _in_spark(piece.schema))
-            frames.append(
-                (frame.coalesce(1) if piece.nbytes < LITTLE_BYTES else frame).localCheckpoint()
-            )
+            frames.append(_checkpoint(frame.coalesce(1) if piece.nbytes < LITTLE_BYTES else frame))
             held.clear()
 
         with _explained():
@@ -151,10 +149,10 @@ class SparkEngine:
             if self._bytes <= LITTLE_BYTES:
                 return frame.toArrow().to_reader()
             names, schema = frame.columns, frame.limit(0).toArrow().schema
-            numbered = (
-                frame.toDF(*(f"c{n}" for n in range(len(names))))
-                .selectExpr("*", "monotonically_increasing_id() AS place")
-                .localCheckpoint()
+            numbered = _checkpoint(
+                frame.toDF(*(f"c{n}" for n in range(len(names)))).selectExpr(
+                    "*", "monotonically_increasing_id() AS place"
+                )
             )
             ends = (
                 numbered.groupBy(numbered.place.bitwiseAND(-(2**33)))
@@ -299,7 +297,7 @@ class SparkEngine:
         )
 
     def _kept(self, frame: Any) -> Sql:
-        kept = frame.localCheckpoint(eager=False)
+        kept = _checkpoint(frame, eager=False)
         rows = kept.count()
         # Spark knows nothing of its size, and would shuffle whatever is joined to it.
         is_small = rows * len(kept.columns) <= _CELLS_TO_BROADCAST
@@ -329,9 +327,20 @@ def _stretches(partitions: Sequence[tuple[int, ...]]) -> Iterator[tuple[int, int
                 start, size = end + 1, 0
 
 
+def _is_remote(frame: Any) -> bool:
+    return type(frame).__module__.startswith("pyspark.sql.connect")
+
+
+def _checkpoint(frame: Any, *, eager: bool = True) -> Any:
+    kept = frame.localCheckpoint(eager=eager)
+    if _is_remote(kept):  # It would belong to the active session, which is not ours.
+        kept._session = kept._plan._spark_session = frame.sparkSession
+    return kept
+
+
 def _free(frame: Any) -> None:
     """Or it would wait for Java to collect its garbage."""
-    if frame is not None and not type(frame).__module__.startswith("pyspark.sql.connect"):
+    if frame is not None and not _is_remote(frame):
         frame._jdf.logicalPlan().rdd().unpersist(False)
 
 
