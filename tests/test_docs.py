@@ -102,3 +102,17 @@ def test_each_guarantee_names_a_test():
         file, name = re.search(r"`(\S+\.py)` `(test_\w+)`", row).groups()
         assert f"def {name}(" in (ROOT / "tests" / file).read_text(encoding="utf-8"), row
     assert rows
+
+
+def test_a_week_of_the_nightly_job(cli):
+    write("tieout.yaml", BLOCK.search(PAGES["nightly.md"])[3])
+
+    def night(day, rows):
+        write(f"inbox/SALES_2026-05-0{day}.csv", "day,amount\n" + f"2026-05-0{day},1.50\n" * rows)
+        write(f"inbox/SALES_2026-05-0{day}.ctl", "rows=2\n")
+        return [cli(f"{each} --as-of 2026-05-0{day}").status for each in ("load", "run")]
+
+    week = [night(day, 1 if day == 3 else 2) for day in range(1, 8)]
+    assert week == [[0, int(day == 3)] for day in range(1, 8)]
+    assert "arrived" in cli("tickets").out
+    assert night(3, 2) == [0, 0] and "arrived" not in cli("tickets").out

@@ -71,3 +71,12 @@ def test_an_item_that_a_person_wrote_off_stays_so(office, bank):
     bank(1, *files)
     office.resolve(1, reason="Booked by hand")
     assert bank(2, ["2,6,A-2"], ["2,6,A-2"]).ok and not office.discrepancies()
+
+
+def test_a_rerun_matches_more_only_under_other_settings(office, bank):
+    files = ["4,80,TRANSFER"], ["3,80,INV-1", "3,80,INV-2"]
+    bank(4, *files)
+    office.resolve(search="INV-1", check="it", reason="Cancelled")
+    assert bank(5, files[0], files[1][1:]).counts["source_only"] == 1
+    office.check("kind: match, within: 2d")
+    assert bank(6, files[0], files[1][1:]).ok

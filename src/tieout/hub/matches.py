@@ -74,7 +74,16 @@ def past(store: Store, check: str) -> tuple[Past, tuple[int, ...]]:
     with store.reading() as link:
         series_id = series_of(link, check)
         vetoes = sa.select(*t.match_veto.c["match_id", "identity"]).filter_by(series_id=series_id)
-        return Past(items, queries.streamed(link, vetoes)[0].read_all()), state_of(link, series_id)
+        hashes, run = sa.select(t.run.c.spec_hash).filter_by(series_id=series_id), t.run.c.run_id
+        latest = (
+            sa.select(t.series.c.latest_run_id).filter_by(series_id=series_id).scalar_subquery()
+        )
+        is_same = link.scalar(hashes.where(run == latest)) == link.scalar(
+            hashes.order_by(run.desc())
+        )
+        return Past(items, queries.streamed(link, vetoes)[0].read_all(), is_same), state_of(
+            link, series_id
+        )
 
 
 def keep(

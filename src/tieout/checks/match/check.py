@@ -59,6 +59,8 @@ def check_match(
     items = reading.read(engine, spec, datasets, found, past)
     vetoes = engine.attach(ArrowScan(past.vetoes)).source if past and len(past.vetoes) else None
     matching = Matching.of(engine, items.rows, items.places, vetoes)
+    if past and past.has_same_settings:
+        matching.is_repeat = not matching.count(select(None, items.rows, where=column("is_new")))
     _run_passes(matching, spec, found, progress)
     judged = _judged(matching, spec, items)
 

@@ -63,6 +63,8 @@ class Past:
     """Those that are open, and the others between two days: `KEPT`, `is_open` and `match`."""
     vetoes: "pa.Table"
     """Of each match that a person has undone, its `match` and each `identity`."""
+    has_same_settings: bool
+    """As the latest run had."""
 
 
 @dataclass(frozen=True)

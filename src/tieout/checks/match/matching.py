@@ -33,6 +33,8 @@ class Matching:
     suggestions: list[Sql] = field(default_factory=list)
     """Each has `id`, `why`, and the ids that it might match as `members`."""
     notices: list[str] = field(default_factory=list)
+    is_repeat: bool = False
+    """With nothing new, what the last run left open stays so, though it has fewer rivals now."""
 
     @classmethod
     def of(cls, engine: Engine, items: Sql, places: int, vetoes: Sql | None) -> "Matching":
@@ -56,6 +58,9 @@ class Matching:
 
     def accept(self, proposed: Sql, title: str) -> None:
         """`proposed` has `match` and `id`. What a person has undone is not matched again."""
+        if self.is_repeat:
+            self.tie(proposed)
+            return
         if self.vetoes is not None:
             vetoed = self.store(_VETOED, proposed=proposed, vetoes=self.vetoes)
             self.tie(

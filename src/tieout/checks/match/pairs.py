@@ -20,12 +20,12 @@ _KINDS = """
     SELECT side, kind, bucket, day, units, reference, words, batch, count(*) AS n,
         bool_or(is_tied) AS is_tied
     FROM open GROUP BY ALL"""
-# The rows that references have matched show which amounts are common. Where a stranger of such an
+# The rows that are matched already show which amounts are common. Where a stranger of such an
 # amount is likely to lie in the window, being the only candidate proves nothing.
 _WARY = """
     WITH known AS MATERIALIZED (
         SELECT bucket, units FROM items ANTI JOIN open USING (id)
-        WHERE side = 0 AND earlier IS NULL),
+        WHERE side = 0),
     spread AS (
         SELECT bucket, (count(*) / 2 - 1) * least(1, $length / (max(day) - min(day) + 1)) AS near
         FROM open GROUP BY 1),
