@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from tieout.errors import TieoutError
-from tieout.hub import actions, flows, matches, queries, upkeep, webhook
+from tieout.hub import actions, flows, queries, upkeep, webhook
 from tieout.hub.columns import now
 from tieout.hub.queries import Row, Selection
 from tieout.hub.stores import open_store
@@ -117,6 +117,8 @@ class Hub:
         self, check: str | None = None, *, limit: int | None = None, search: str | None = None
     ) -> list[Row]:
         """Those of a match check, the latest first, each with its `items`."""
+        from tieout.hub import matches
+
         check = self.match_check(check)
         with self.store.reading() as link:
             return matches.matches(link, check, 0, limit, search)
@@ -125,29 +127,38 @@ class Hub:
         self, check: str | None = None, *, limit: int | None = None, search: str | None = None
     ) -> list[Row]:
         """Its open items, the oldest first, each with its `suggestions`."""
+        from tieout.hub import matches
+
         check = self.match_check(check)
         with self.store.reading() as link:
             return matches.open_items(link, check, 0, limit, search)[0]
 
     def match_check(self, name: str | None = None) -> str:
         """The only one, if none is named."""
+        from tieout.hub import matches
+
         with self.store.reading() as link:
             return matches.check_called(link, name)
 
     def match(self, ids: Iterable[int], *, reason: str | None = None) -> int:
         """Matches open items, and gives the match's number. If they differ, it needs a reason."""
+        from tieout.hub import matches
+
         with self.store.writing() as link:
             return matches.add(link, _numbers(ids), reason, self._stamp())
 
     def confirm(
         self, item: int, suggestion: int | None = None, *, reason: str | None = None
     ) -> int:
+        from tieout.hub import matches
+
         with self.store.writing() as link:
             ids = matches.suggested(link, _numbers(item)[0], suggestion)
             return matches.add(link, ids, reason, self._stamp())
 
     def unmatch(self, match: int, *, reason: str) -> int:
         """Opens its items again, and gives their count."""
+        from tieout.hub import matches
         from tieout.runner.workspace import Workspace
 
         with Workspace() as workspace, self.store.writing() as link:

@@ -80,3 +80,13 @@ def test_a_rerun_matches_more_only_under_other_settings(office, bank):
     assert bank(5, files[0], files[1][1:]).counts["source_only"] == 1
     office.check("kind: match, within: 2d")
     assert bank(6, files[0], files[1][1:]).ok
+
+
+def test_a_column_made_from_a_masked_one_is_masked(office):
+    office.check(
+        "kind: match, mask: iban, text: text",
+        "a: {file: a.csv, derive: {land: 'lower(iban)'}}, b: b.csv",
+    )
+    result = office.run(1, "2026-05-01,5,a,DE89X", "2026-05-01,6,b,DE89X", HEADER + ",iban")
+    assert result.counts["source_only"] == 1
+    assert "de89x" not in f"{result.source_only.to_pylist()} {office.discrepancies()}".lower()

@@ -1,7 +1,7 @@
 """From a check's settings to the code of its kind. Each is loaded only by a run that has it."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tieout.checks import names, needs
 from tieout.checks.rows.check import check_rows
@@ -19,6 +19,9 @@ from tieout.spec.groups import GroupsSpec
 from tieout.spec.matching import MatchSpec
 from tieout.spec.totals import TotalsSpec
 
+if TYPE_CHECKING:
+    from tieout.checks.match.items import Past
+
 _Outcome = TypeVar("_Outcome")
 Runner = Callable[[str], CheckResult]
 """Runs a check under a name."""
@@ -32,12 +35,15 @@ def with_check(
     then: Callable[[Runner], _Outcome],
     *,
     is_recorded: bool,
+    past: "Past | None" = None,
 ) -> _Outcome:
     """Opens a check's datasets and finds its columns. `then` may go on to run it."""
 
     def work(datasets: Sequence[Dataset]) -> _Outcome:
         masked = names.masking_derived(spec, datasets)
-        return then(_prepared(workspace, masked, datasets, parameters, is_recorded=is_recorded))
+        return then(
+            _prepared(workspace, masked, datasets, parameters, past, is_recorded=is_recorded)
+        )
 
     parameters.require(spec)
     return guarded(workspace, spec, lambda: [catalog.get(name) for _, name in spec.datasets], work)
@@ -48,6 +54,7 @@ def _prepared(
     spec: CheckSpec,
     datasets: Sequence[Dataset],
     parameters: Parameters,
+    past: "Past | None",
     *,
     is_recorded: bool,
 ) -> Runner:
@@ -65,11 +72,10 @@ def _prepared(
 
         return GroupsCheck(spec, needs.fetched(spec, datasets), engine, parameters.values).run
     if isinstance(spec, MatchSpec):
-        from tieout.checks.match import roles
-        from tieout.checks.match.check import check_match
+        from tieout.checks.match.check import prepare_match
 
-        roles.find(engine, spec, [each.fetched() for each in datasets])
-        return lambda name: check_match(name, spec, datasets, engine, workspace.progress)
+        run = prepare_match(spec, datasets, engine, workspace.progress, parameters.as_of, past)
+        return _refusing_empty(spec, datasets, run)
     assert isinstance(spec, RowsSpec)
     if not lay_out(spec, datasets).key and not spec.no_key and is_recorded:
         raise TieoutError(
@@ -78,10 +84,17 @@ def _prepared(
         )
 
     def rows(name: str) -> CheckResult:
-        result = check_rows(
+        return check_rows(
             name, spec, datasets, engine, lambda step: workspace.progress(f"{name}: {step.lower()}")
         )
+
+    return _refusing_empty(spec, datasets, rows)
+
+
+def _refusing_empty(spec: CheckSpec, datasets: Sequence[Dataset], run: Runner) -> Runner:
+    def checked(name: str) -> CheckResult:
+        result = run(name)
         refuse_empty(spec, datasets, [each.rows for each in result.inputs])
         return result
 
-    return rows
+    return checked

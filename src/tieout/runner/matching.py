@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from tieout.checks.match.check import check_match
+from tieout.checks.match.check import prepare_match
 from tieout.checks.match.items import Past
 from tieout.checks.rows.plan import SIDE_NAMES
-from tieout.checks.verdicts import refuse_empty
 from tieout.datasets.base import Dataset
 from tieout.errors import TieoutError
 from tieout.evidence import Ledger
@@ -15,6 +14,8 @@ from tieout.result import CheckResult
 from tieout.runner.catalog import Catalog
 from tieout.runner.diff import Side, located, open_side
 from tieout.runner.guarded import guarded
+from tieout.runner.kinds import with_check
+from tieout.runner.parameters import Parameters
 from tieout.runner.recorded import History
 from tieout.runner.workspace import Workspace
 from tieout.spec.matching import MatchSpec
@@ -36,9 +37,9 @@ def match_files(
             workspace,
             spec,
             opened,
-            lambda datasets: check_match(
-                "match", spec, datasets, workspace.engine, workspace.progress, as_of
-            ),
+            lambda datasets: prepare_match(
+                spec, datasets, workspace.engine, workspace.progress, as_of
+            )("match"),
         )
     finally:
         workspace.connections.close()
@@ -52,23 +53,21 @@ class Remembered:
         self._state: tuple[int, ...] | None = None
         self._ledger: Ledger | None = None
 
-    def run(self, catalog: Catalog, spec: MatchSpec, as_of: date) -> CheckResult:
+    def run(self, catalog: Catalog, spec: MatchSpec, parameters: Parameters) -> CheckResult:
         past: Past | None = None
         if self._recorder:
             from tieout.hub import matches
 
             past, self._state = matches.past(self._recorder.store, self._name)
 
-        def work(datasets: Sequence[Dataset]) -> CheckResult:
-            workspace = self._workspace
-            result = check_match(
-                self._name, spec, datasets, workspace.engine, workspace.progress, as_of, past
-            )
-            refuse_empty(spec, datasets, [each.rows for each in result.inputs])
-            return result
-
-        result = guarded(
-            self._workspace, spec, lambda: [catalog.get(name) for _, name in spec.datasets], work
+        result = with_check(
+            self._workspace,
+            catalog,
+            parameters,
+            spec,
+            lambda run: run(self._name),
+            is_recorded=self._recorder is not None,
+            past=past,
         )
         self._ledger = result.evidence.ledger if result.evidence else None
         return result

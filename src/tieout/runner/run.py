@@ -199,10 +199,7 @@ class _Run:
 
         check, as_of = Remembered(self._workspace, self._history, name), self._parameters.as_of
 
-        def work() -> CheckResult:
-            self._parameters.require(spec)
-            return check.run(self._catalog, spec, as_of)
-
+        work = partial(check.run, self._catalog, spec, self._parameters)
         reworded = partial(in_a_project, project=self._project)
         return self._history.around(name, "match", spec, {}, as_of, work, reworded, also=check.keep)
 

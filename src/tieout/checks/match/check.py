@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import date
+from functools import partial
 
 from tieout.checks import itemizing
 from tieout.checks.match import items as reading
@@ -41,20 +42,32 @@ _MIRRORED = """
     WHERE a.side = 0 AND b.side = 1"""
 
 
-def check_match(
-    name: str,
+def prepare_match(
     spec: MatchSpec,
     datasets: Sequence[Dataset],
     engine: Engine,
     progress: Callable[[str], None],
     as_of: date | None = None,
     past: Past | None = None,
-) -> CheckResult:
-    """Ages are counted to `as_of`, or else to the latest date of any row."""
+) -> Callable[[str], CheckResult]:
+    """Finds the columns. Ages are counted to `as_of`, or else to the latest date of any row."""
     if engine.cluster:
         raise TieoutError("A match check cannot run on Spark. Run it with --engine duckdb.")
     datasets = [each.fetched() for each in datasets]
     found = roles.find(engine, spec, datasets)
+    return partial(_check, spec, datasets, found, engine, progress, as_of, past)
+
+
+def _check(
+    spec: MatchSpec,
+    datasets: Sequence[Dataset],
+    found: Sequence[Roles],
+    engine: Engine,
+    progress: Callable[[str], None],
+    as_of: date | None,
+    past: Past | None,
+    name: str,
+) -> CheckResult:
     progress("Reading both sides")
     items = reading.read(engine, spec, datasets, found, past)
     vetoes = engine.attach(ArrowScan(past.vetoes)).source if past and len(past.vetoes) else None
