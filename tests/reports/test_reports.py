@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import zipfile
 from datetime import datetime
 from pathlib import Path
@@ -76,9 +77,9 @@ def test_a_masked_column_is_in_no_output(mask, cli):
     )
     everything = ran.out + ran.err + "".join(text_of(f"r.{each}") for each in ENDINGS)
     assert "•••" in everything
-    assert not any(
-        figure in everything.replace(",", "") for figure in ("7319", "7374", "5557", "146384")
-    )
+    # The SQL names unfinished files after the process and the thread, whose digits may be any.
+    everything = re.sub(r"[\d-]+\.part'", "", everything)
+    assert not re.findall(".{0,40}(?:7319|7374|5557|146384)", everything.replace(",", ""))
     assert ("ssn-1" in everything) == (mask == "pay")
 
 

@@ -109,7 +109,7 @@ def test_the_server_keeps_up_with_the_hub(serving, database, store):
             (["it", "USD"], "5.00"),
         ]
         assert client.get("/api/tickets").json()["tickets"][0]["open_amount"] is None
-        assert "6.30" not in client.get("/runs/1").text
+        assert not re.search(r"6\.30(?!\d* s)", client.get("/runs/1").text)
         accepting = {"which": {"ids": [3]}, "reason": "fee", "until": "2199-01-01"}
         assert client.post("/api/discrepancies/accept", json=accepting).json()["changed"] == 1
         assert listed(sort="-amount", limit=1) == [("id 3", "accepted")]

@@ -168,4 +168,4 @@ def _print_trace(error: Exception) -> None:
 
 
 def _print_sql(statement: str) -> None:
-    print(f"{statement};", file=sys.stderr)
+    sys.stderr.write(f"{statement};\n")  # One write, so that no other thread's comes between.
