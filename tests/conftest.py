@@ -61,6 +61,8 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr("tieout.checks.readings.SAMPLE_ROWS", (20, 20))
     monkeypatch.setattr("tieout.checks.rows.sift.CONTROL_ROWS", 1)
     monkeypatch.setattr("tieout.checks.rows.sift._SHARE_WORTH_FETCHING", 1)
+    monkeypatch.setattr("tieout.checks.rows.pairing.BY_PLACE_FROM_ROWS", 1)
+    monkeypatch.setattr("tieout.checks.rows.pairing._BATCH", 7)
     monkeypatch.setattr("tieout.datasets.files.VERBATIM_FROM_BYTES", 0)
     monkeypatch.setattr("tieout.datasets.records._CHUNK", 700)
 

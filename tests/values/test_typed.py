@@ -10,6 +10,7 @@ import pytest
 from support import differing, said, write_csv, write_query
 
 import tieout
+from tieout.spec.amounts import EXACT
 
 PAIRS = [
     ("0.1::float", "0.1::double", True),
@@ -172,3 +173,27 @@ def test_only_cells_that_needed_a_tolerance_are_counted_as_tolerated():
     assert "1 cell matched within tolerance" in said(
         tieout.diff(source, target, key="id", tolerance={"v": 1})
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "allowed", "start", "inside", "outside"),
+    [
+        (pa.decimal128(18, 2), "0.019", "9999999999999999.99", "-0.01", "-0.02"),
+        (pa.decimal128(18, 2), "0.01", "9999999999999999.99", "-0.01", "-19999999999999999.98"),
+        (pa.decimal128(38, 2), "0.01", "9" * 36, "-0.01", "-1" + "9" * 35 + "8"),
+        (pa.int64(), "1.5", str(2**63 - 1), "-1", str(1 - 2**64)),
+        (pa.int8(), "254", "127", "-254", "-255"),
+        (pa.timestamp("us"), "1999ns", "0", "1", "-2"),
+    ],
+    ids=str,
+)
+def test_a_tolerance_at_the_ends_of_a_type(kind, allowed, start, inside, outside):
+    def table(*steps):
+        cells = [EXACT.add(Decimal(start), Decimal(step)) for step in steps]
+        cells = cells if pa.types.is_decimal(kind) else list(map(int, cells))
+        return pa.table(
+            {"id": [0, 1, 2], "v": pa.array([*cells, None if any(steps) else cells[0]], kind)}
+        )
+
+    result = tieout.diff(table(0, 0), table(inside, outside), key="id", tolerance={"v": allowed})
+    assert result.mismatched["id"].to_pylist() == [1, 2]

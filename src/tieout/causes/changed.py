@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from tieout.causes.findings import Finding, sampled
@@ -59,19 +60,19 @@ def find(engine: Engine, comparison: Comparison) -> list[ColumnFindings]:
     )
     shown = [pair for pair in differing if not pair.masked]
     most = max(_CELLS_TO_SEARCH // max(len(shown), 1), _FEWEST_PER_COLUMN)
-    found = []
-    for pair in differing:
+
+    def searched(pair: Pair) -> ColumnFindings:
         if pair.masked:
-            found.append(ColumnFindings(pair, 0, ()))
-            continue
+            return ColumnFindings(pair, 0, ())
         picked = all_of([is_different(pair), sampled(comparison.plan, counts[pair.number], most)])
         # Swapped columns differ about equally often.
         others = sorted(
             (each for each in shown if each is not pair),
             key=lambda each: abs(counts[each.number] - counts[pair.number]),
         )
-        found.append(_Search(engine, comparison, pair, picked, others[:_MOST_PARTNERS]).run())
-    return sorted(found, key=lambda each: each.pair.number)
+        return _Search(engine, comparison, pair, picked, others[:_MOST_PARTNERS]).run()
+
+    return engine.at_once([partial(searched, comparison.plan.pairs[n]) for n in sorted(counts)])
 
 
 def with_exact_cells(rows: Sql, columns: Sequence[tuple[Pair, int]]) -> Sql:

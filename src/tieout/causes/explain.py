@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
+from functools import partial
 
 from tieout.causes import bridge, changed, missing
 from tieout.causes.changed import ColumnFindings
@@ -101,7 +102,10 @@ def explain(engine: Engine, comparison: Comparison) -> Explanation:
     remedies = {
         share.claim.remedy.setting: share.claim.remedy for share in shares if share.claim.remedy
     }
-    clears = {setting: _clears(engine, comparison, remedy) for setting, remedy in remedies.items()}
+    cleared = engine.at_once(
+        [partial(_clears, engine, comparison, each) for each in remedies.values()]
+    )
+    clears = dict(zip(remedies, cleared, strict=True))
     causes = []
     for share in shares:
         claim = share.claim
@@ -232,11 +236,13 @@ def _shares(
         call("min", example),
         *(call("min_by", column(name), example) for name in cells),
     ]
-    found = engine.rows(select(figures, described, group_by=[_LABEL], order_by=[_LABEL]))
+    found = engine.rows(select(figures, described, group_by=[_LABEL]))
 
     shares: dict[str, _Share] = {}
     combinations = 0
-    for label, count, amount, at, source, target in sorted(found, key=lambda row: -row[1]):
+    # Labels are numbered as threads come by them, so the example settles a tie.
+    found.sort(key=lambda row: (-row[1], [each or "" for each in row[3:]]))
+    for label, count, amount, at, source, target in found:
         claim = (
             _UNEXPLAINED
             if "x" in label

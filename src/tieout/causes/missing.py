@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from tieout.causes.findings import (
     Claim,
@@ -70,9 +71,10 @@ def find(engine: Engine, comparison: Comparison) -> tuple[Sql, list[Finding]]:
         rows, more = respelt_keys(engine, comparison, rows)
         findings += more
     rows = engine.store(rows)
-    for side in sides:
-        findings += _Search(engine, comparison, side, rows, findings).run()
-    return rows, findings
+    found = engine.at_once(
+        [_Search(engine, comparison, side, rows, findings).run for side in sides]
+    )
+    return rows, [*findings, *chain(*found)]
 
 
 @dataclass(frozen=True)

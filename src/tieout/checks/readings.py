@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine, cell
@@ -121,14 +121,19 @@ class Readings:
         return any(each.is_text for each in types) and bool(could_be & {Kind.NUMBER, Kind.DATE})
 
     def _profile(self, numbers: Sequence[int], sources: Sequence[Sql]) -> None:
-        for side, (dataset, source) in enumerate(zip(self._datasets, sources, strict=True)):
-            positions = {self._columns[n].positions[side] for n in numbers}
-            if texts := sorted(at for at in positions if dataset.relation.types[at].is_text):
-                rows = self._engine.rows(profile.query([cell(at) for at in texts], source))
+        def of_side(side: int) -> None:
+            positions, types = (
+                {self._columns[n].positions[side] for n in numbers},
+                self._datasets[side].relation.types,
+            )
+            if texts := sorted(at for at in positions if types[at].is_text):
+                rows = self._engine.rows(profile.query([cell(at) for at in texts], sources[side]))
                 self._profiles[side].update(
                     zip(texts, profile.profiles(rows, len(texts)), strict=True)
                 )
             self._whole_files[side] = profile.together(self._profiles[side].values())
+
+        self._engine.at_once([partial(of_side, side) for side in range(len(sources))])
 
     def _is_doubtful(self, number: int) -> bool:
         try:

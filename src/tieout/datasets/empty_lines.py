@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from threading import Thread
+from threading import Timer
 
 from tieout.engines.base import MAX_RECORD_BYTES, TextScan
 
 _CHUNK = 2**20
+_WAIT = 0.4
+"""Seconds. Until a check's long query begins, the count would only compete for Python's lock."""
 
 
 def empty_line_pattern(scan: TextScan) -> bytes:
@@ -25,17 +27,20 @@ class EmptyLines:
         self._scans = scans
         self._count: int | None = None
         self._stopped = False
-        self._thread = Thread(target=self._count_quietly, daemon=True)
+        self._thread = Timer(_WAIT, self._count_quietly)
+        self._thread.daemon = True
         self._thread.start()
 
     def stop(self) -> None:
         """Another pass is under way, which will `settle` the count."""
         self._stopped = True
+        self._thread.cancel()
 
     def settle(self, count: int) -> None:
         self._count = count
 
     def count(self) -> int:
+        self._thread.cancel()
         self._thread.join()
         self._stopped = False
         return self._counted() if self._count is None else self._count

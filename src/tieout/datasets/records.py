@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from tieout.datasets.base import Context
 from tieout.datasets.empty_lines import EmptyLines, empty_line_pattern
 from tieout.engines.base import ArrowScan, Engine, TextScan, cell
-from tieout.sql import Sql, any_of, call, case, let, negate
+from tieout.sql import Sql, any_of, call, case, let, minus, negate
 
 _SCHEMA = pa.schema(
     {"record": pa.string(), "file": pa.int32(), "start": pa.int64(), "size": pa.int32()}
@@ -58,7 +58,14 @@ class Records:
         delimiter, quote = self._scan.delimiter, self._scan.quote
         plain = call("split_part", RECORD, delimiter, position + 1)
         if position == 0:  # The usual place of a key, and this stops at its end.
-            plain = call("regexp_extract", RECORD, f"^[^{re.escape(delimiter)}\r\n]*", 0)
+            plain = call(
+                "left",
+                RECORD,
+                minus(
+                    call("instr", RECORD, delimiter if self._scan.width > 1 else self._newline[0]),
+                    1,
+                ),
+            )
         elif position + 1 == self._scan.width:
             plain = call("split_part", plain, self._newline[0], 1)
         if not quote:
@@ -126,7 +133,7 @@ class Records:
                     sizes,
                 )
                 batch = pa.RecordBatch.from_arrays(
-                    [records, *map(_as_arrow, places)], schema=_SCHEMA
+                    [records, *map(as_arrow, places)], schema=_SCHEMA
                 )
                 yield batch if is_row.all() else batch.filter(is_row)
                 start = stream.seek(start + int(bounds[-1]))
@@ -201,10 +208,11 @@ def _or_null(text: Sql) -> Sql:
     return let(text, lambda cell: call("nullif", cell, ""))
 
 
-def _as_arrow(numbers: NDArray[np.integer]) -> pa.Array:
+def as_arrow(numbers: NDArray[np.integer], is_valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    validity = None if is_valid is None else pa.py_buffer(np.packbits(is_valid, bitorder="little"))
     # pa.array would load pandas, where it is installed, to ask whether these are its.
     return pa.Array.from_buffers(
-        pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, pa.py_buffer(numbers)]
+        pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, pa.py_buffer(numbers)]
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from tieout.errors import TieoutError
 from tieout.sql import Sql, call, column
@@ -11,6 +11,8 @@ from tieout.values.types import ColumnType
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_Answer = TypeVar("_Answer")
 
 MAX_RECORD_BYTES = 8 * 2**20
 UNFIT_MARK = "\x1e"
@@ -127,6 +129,8 @@ class Cluster(Protocol):
 class Engine(Protocol):
     stops_joins_early: bool
     """Whether a limit ends a join before it has multiplied the rows of a repeated key."""
+    spare_bytes: int
+    """How much memory a check may take beside the engine's own, to work on all its rows."""
 
     @property
     def cluster(self) -> Cluster | None: ...
@@ -144,6 +148,9 @@ class Engine(Protocol):
 
     def interrupt(self) -> None:
         """Stop the queries that other threads are running."""
+
+    def at_once(self, jobs: Sequence[Callable[[], _Answer]]) -> list[_Answer]:
+        """Run jobs that query the engine, together where that is quicker."""
 
     def view(self, query: Sql) -> Sql:
         """A name for a query, which runs at each use."""

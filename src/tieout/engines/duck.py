@@ -2,14 +2,16 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
+from tieout.background import side_by_side
 from tieout.engines import duck_scans
 from tieout.engines.base import (
     OVERFLOW,
@@ -35,6 +37,9 @@ render = renderer("duckdb", FUNCTIONS)
 
 _SHARE_FOR_DUCKDB = 0.7
 """Of a stated memory limit. Python and the buffers that DuckDB does not count take the rest."""
+_MOST_AT_ONCE = 4
+_SPARE_BYTES = 2**30
+_Answer = TypeVar("_Answer")
 
 
 class DuckEngine:
@@ -54,12 +59,13 @@ class DuckEngine:
             # DuckDB takes a text file of any size for 42 rows and would build hash tables on it.
             "disabled_optimizers": "build_side_probe_side",
         }
+        self.spare_bytes = _SPARE_BYTES if memory is None else 0
         if memory is not None:
             config["memory_limit"] = f"{int(memory * _SHARE_FOR_DUCKDB)}B"
         self._database = duckdb.connect(config=config)
         self._database.execute("SET GLOBAL TimeZone = 'UTC'")
         self._threads = threading.local()
-        self._cursors: list[duckdb.DuckDBPyConnection] = []
+        self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._order_lock = threading.Lock()
         self._numbers = count(1)
         self._on_sql = on_sql
@@ -74,10 +80,11 @@ class DuckEngine:
 
     def interrupt(self) -> None:
         """Stop the queries that other threads are running."""
-        for cursor in self._cursors:
+        for cursor in self._cursors.copy():
             cursor.interrupt()
 
     def close(self) -> None:
+        self.interrupt()
         self._cursors.clear()
         self._database.close()
 
@@ -96,6 +103,17 @@ class DuckEngine:
             return self._typed("VIEW" if scan.read_once else "TABLE", name)
         self._in_memory[name] = scan.data
         return self._typed("VIEW", name)
+
+    def at_once(self, jobs: Sequence[Callable[[], _Answer]]) -> list[_Answer]:
+        # A query is planned on one core, and a stream is fed from one.
+        answers: list[_Answer] = []
+        for start in range(0, len(jobs), _MOST_AT_ONCE):
+            first, *others = jobs[start : start + _MOST_AT_ONCE]
+            passing: list[Callable[[], _Answer]] = [
+                partial(self._in_passing, job) for job in others
+            ]
+            answers += side_by_side([first, *passing])
+        return answers
 
     def view(self, query: Sql) -> Sql:
         return self._create("VIEW", render(query))
@@ -140,6 +158,14 @@ class DuckEngine:
             options = "FORMAT parquet, PER_THREAD_OUTPUT true, OVERWRITE_OR_IGNORE true"
         return int(self._fetch(f"COPY ({render(query)}) TO {to} ({options})")[0][0])
 
+    def _in_passing(self, job: Callable[[], _Answer]) -> _Answer:
+        """In a thread that ends with the job, as its cursor should."""
+        cursor = self._cursor
+        try:
+            return job()
+        finally:
+            self._cursors.discard(cursor)
+
     @property
     def _cursor(self) -> duckdb.DuckDBPyConnection:
         if not hasattr(self._threads, "cursor"):
@@ -152,7 +178,7 @@ class DuckEngine:
         cursor.execute("SET enable_progress_bar = false")
         for name, data in self._in_memory.items():
             cursor.register(name, data)
-        self._cursors.append(cursor)
+        self._cursors.add(cursor)
         return cursor
 
     def _typed(self, what: str, source: str) -> Relation:

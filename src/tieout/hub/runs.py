@@ -7,11 +7,13 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from tieout import background
 from tieout.datasets.base import Stamp as FileStamp
 from tieout.engines.base import Engine
 from tieout.errors import TieoutError
@@ -92,11 +94,13 @@ class Recorder:
         is_snapshot: bool = False,
     ) -> CheckResult:
         """The result with what the run did to the hub, and with acceptances in its status."""
-        sources = [self._described(each) for each in result.inputs]
+        # The checksums of files take a while, and leave Python's lock free.
+        described = [background.started(partial(self._described, each)) for each in result.inputs]
         evidence = result.evidence
         hide = self._hider(engine) if evidence and evidence.has_masks else _unhidden
         items = recording.found_items(engine, evidence, hide) if evidence else None
         behind = evidence.records(hide) if evidence and evidence.records else None
+        sources = [each.result() for each in described]
         with self.store.writing() as link:
             stamp = Stamp(started.as_of, self._who, now(), started.run_id)
             keys = [dimensions.key_of(link, t.dim_source, by, **more) for by, more in sources]

@@ -142,6 +142,11 @@ def exactly_as(cell: Sql, column_type: ColumnType) -> Sql | None:
     return case((matches(cell, whole + fraction), value))
 
 
+def as_whole(cell: Sql) -> Sql:
+    """A cell as a BIGINT, or NULL unless it is the canonical spelling of one."""
+    return let(try_cast(cell, "BIGINT"), lambda whole: case((equal(as_text(whole), cell), whole)))
+
+
 def _undecorated(text: Sql, spelling: NumberSpelling) -> Sql:
     clutter = [f"[{_GROUP_MARKS[spelling.decimal]}]"] if spelling.grouped else []
     if spelling.decorated:

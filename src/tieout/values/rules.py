@@ -26,7 +26,7 @@ from tieout.values import dates, nested, numbers, tolerance
 from tieout.values.dates import DateSpelling
 from tieout.values.digest import hashable
 from tieout.values.numbers import NumberSpelling
-from tieout.values.types import ColumnType, Kind, shared_type
+from tieout.values.types import FIT_BIGINT, ColumnType, Kind, shared_type
 
 SOURCE, TARGET = 0, 1
 MISFIT = "'"
@@ -186,6 +186,11 @@ class Rule:
         return self._shared_type is not None
 
     @property
+    def is_whole(self) -> bool:
+        """Whether `canonical` is a stored whole number, of 64 bits at most."""
+        return self._shared_type is not None and self._shared_type.stored_as in FIT_BIGINT
+
+    @property
     def counts_respellings(self) -> bool:
         untyped = all(side.type.kind is Kind.UNTYPED for side in self.sides)
         return untyped and self.kind is not Kind.TEXT
@@ -244,6 +249,10 @@ class Rule:
 
     def _within(self, allowed: Tolerance, cells: tuple[Sql, Sql]) -> Sql:
         source, target = cells
+        if (shared := self._shared_type) is not None and self.zone is None:
+            stored = (self.canonical(SOURCE, source), self.canonical(TARGET, target))
+            if (near := tolerance.within_as_stored(allowed, stored, shared)) is not None:
+                return near
         near = tolerance.within(
             allowed,
             (self.magnitude(SOURCE, source), self.magnitude(TARGET, target)),

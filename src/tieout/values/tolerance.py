@@ -1,6 +1,7 @@
 """Whether two numbers lie within a tolerance, exactly."""
 
-from decimal import Decimal
+from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Decimal
 
 from tieout.spec.amounts import EXACT, Tolerance
 from tieout.sql import (
@@ -8,6 +9,7 @@ from tieout.sql import (
     at_most,
     call,
     case,
+    cast,
     coalesce,
     less,
     let,
@@ -17,6 +19,7 @@ from tieout.sql import (
     times,
     try_cast,
 )
+from tieout.values.types import MAX_DIGITS, ColumnType
 
 # Far more than the error of the few floating-point steps below, even from 32-bit floats.
 _DOUBT = {False: 1e-14, True: 1e-6}
@@ -44,6 +47,22 @@ def within(
         )
 
     return coalesce(let(rough[0], lambda a: let(rough[1], lambda b: judged(a, b))), False)
+
+
+def within_as_stored(tolerance: Tolerance, values: Sequence[Sql], stored: ColumnType) -> Sql | None:
+    """The same with no text between, for types that subtract exactly. None for any other."""
+    size, places = tolerance.size, stored.scale
+    room = MAX_DIGITS - 1 - places  # A difference takes a digit more than its terms.
+    if stored.stored_as == "TIMESTAMP":
+        values = [case((call("is_finite", each), call("microseconds", each))) for each in values]
+        size = size.scaleb(-3, EXACT)
+    elif stored.whole_digits is None or stored.whole_digits > room:
+        return None
+    if tolerance.measure == "relative" or size.adjusted() >= room:
+        return None
+    bound = size.quantize(Decimal(1).scaleb(-places), ROUND_FLOOR, EXACT)
+    left, right = (cast(each, f"DECIMAL({room + places},{places})") for each in values)
+    return coalesce(at_most(call("abs", minus(left, right)), bound), False)
 
 
 def allows(tolerance: Tolerance, left: Decimal, right: Decimal) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 MAX_DIGITS = 38
+FIT_BIGINT = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
 
 
 class Kind(StrEnum):
@@ -69,6 +70,6 @@ def shared_type(types: tuple[ColumnType, ...]) -> ColumnType | None:
     if len(widths) < len(types):
         return None
     scale = max(each.scale for each in types)
-    if stored <= {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}:
+    if stored <= FIT_BIGINT:
         return ColumnType(Kind.NUMBER, "BIGINT", 19)
     return decimal_type(max(widths) + scale, scale) if max(widths) + scale <= MAX_DIGITS else None

@@ -2,13 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tieout.checks.rows.plan import SIDES, Pair, Plan
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine
-from tieout.sql import Sql, call, column, literal, select
+from tieout.sql import (
+    Sql,
+    aliased,
+    as_text,
+    call,
+    case,
+    coalesce,
+    column,
+    count_rows,
+    is_null,
+    literal,
+    not_null,
+    select,
+    star,
+)
 from tieout.values.digest import digest
+from tieout.values.numbers import as_whole
+from tieout.values.rules import SOURCE
+from tieout.values.types import Kind
 
 if TYPE_CHECKING:
     from tieout.datasets.records import Records
@@ -24,6 +42,16 @@ class Indexes:
     """Columns whose digest is by value, and whose differing spellings a notice must count."""
     records: "Sequence[Records] | None" = None
     """Set where the tables also hold the PLACE of each row in its file."""
+    packed: frozenset[str] = frozenset()
+    """Keys that are text in the plan and whole numbers here, which join faster."""
+
+    def as_in_plan(self, keys: Sequence[str], rows: Sql) -> Sql:
+        """Some keys of these tables."""
+        if not self.packed:
+            return rows
+        return select(
+            {key: as_text(column(key)) if key in self.packed else column(key) for key in keys}, rows
+        )
 
 
 def index_keys(plan: Plan, side: int) -> dict[str, Sql]:
@@ -38,13 +66,14 @@ def build_indexes(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> In
         for pair in plan.pairs
         if pair.rule.counts_respellings and not pair.rule.compares_verbatim
     ]
-    tables = []
-    for side in SIDES:
+
+    def index(side: int) -> Sql:
         columns = index_keys(plan, side)
         columns["digest"] = literal(0) if is_by_digest_alone(plan) else _digest(plan, side)
         columns |= {f"w{pair.number}": call("hash_fixed", pair.cell()) for pair in respellable}
-        tables.append(engine.store(select(columns, plan.rows(side))))
-    return Indexes(tables, respellable)
+        return engine.store(select(columns, plan.rows(side)))
+
+    return Indexes(engine.at_once([partial(index, side) for side in SIDES]), respellable)
 
 
 def is_by_digest_alone(plan: Plan) -> bool:
@@ -79,20 +108,35 @@ def _from_records(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> In
     from tieout.datasets.records import FILE, RECORD, SIZE, START
 
     opened = [each.records.open() for each in datasets if each.records]
-    tables = []
-    for side, records in enumerate(opened):
-        cells = {f"v{pair.number}": records.cell(pair.number) for pair in plan.keys}
-        carried = {
-            "digest": digest([(RECORD, True)]),
-            **dict(zip(PLACE, (FILE, START, SIZE), strict=True)),
-        }
-        rows = select(cells | carried, records.attach(engine))
-        tables.append(
-            engine.store(
-                select(plan.key_columns(side) | {name: column(name) for name in carried}, rows)
-            )
-        )
-        if not records.were_regular:
-            engine.drop(*tables)
-            return None
-    return Indexes(tables, records=opened)
+    carried = {"digest": digest([(RECORD, True)])} | dict(
+        zip(PLACE, (FILE, START, SIZE), strict=True)
+    )
+    kept = {name: column(name) for name in carried}
+    packed = {
+        f"k{n}": pair
+        for n, pair in enumerate(plan.keys)
+        if pair.rule.kind is Kind.NUMBER and not pair.rule.is_native
+    }
+
+    def index(side: int) -> Sql:
+        cells = {f"v{pair.number}": opened[side].cell(pair.number) for pair in plan.keys}
+        rows = select(cells | carried, opened[side].attach(engine))
+        wholes = [aliased(as_whole(pair.cell()), key) for key, pair in packed.items()]
+        keys = plan.key_columns(side)
+        for key in packed:
+            keys |= {key: column(key), f"odd_{key}": case((is_null(column(key)), keys[key]))}
+        return engine.store(select(keys | kept, select([star(), *wholes], rows)))
+
+    tables = engine.at_once([partial(index, side) for side in SIDES])
+    if not all(each.were_regular for each in opened):
+        engine.drop(*tables)
+        return None
+    odd = [count_rows(not_null(column(f"odd_{key}"))) for key in packed]
+    if not packed or not any(any(engine.rows(select(odd, each))[0]) for each in tables):
+        return Indexes(tables, records=opened, packed=frozenset(packed))
+    texts = {key: column(key) for key in plan.key_columns(SOURCE)} | {
+        key: coalesce(column(f"odd_{key}"), as_text(column(key))) for key in packed
+    }
+    unpacked = [engine.store(select(texts | kept, each)) for each in tables]
+    engine.drop(*tables)
+    return Indexes(unpacked, records=opened)

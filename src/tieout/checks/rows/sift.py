@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tieout.checks.rows.index import PLACE, Indexes, build_indexes, index_keys
+from tieout.checks.rows.pairing import by_place, joined
 from tieout.checks.rows.plan import SIDES, Pair, Plan
 from tieout.datasets.base import Dataset
 from tieout.engines.base import Engine
@@ -18,7 +19,6 @@ from tieout.sql import (
     call,
     case,
     cast,
-    coalesce,
     column,
     count_rows,
     differs,
@@ -34,7 +34,7 @@ from tieout.sql import (
     star,
     union_all,
 )
-from tieout.values.rules import SOURCE, TARGET
+from tieout.values.rules import SOURCE
 
 CONTROL_ROWS = 2_000
 """About this many settled rows are fetched too, for causes to hold the others against."""
@@ -74,15 +74,18 @@ def sift(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> Sifted:
     every = max(min(totals) // CONTROL_ROWS, 1)
 
     # Keys seldom repeat, and the join shows whether they do at no cost. The limit stops it early.
-    pair_up = partial(_pair_up, engine, keys, respellable, every)
-    tally = engine.store(pair_up(indexes, sum(totals) + 1))
+    carried = ["digest", *(f"w{pair.number}" for pair in respellable)]
+    tallied = partial(_tallied, keys, carried, every)
+    can_place = len(plan.key) == len(carried) == 1 and (built.packed or plan.keys[0].rule.is_whole)
+    paired = by_place(engine, indexes, totals) if can_place else None
+    tally = engine.store(tallied(paired or joined(engine, indexes, keys, carried, sum(totals) + 1)))
     states = _count_states(engine, tally)
     repeated, repeated_count, matched, open_repeats = None, 0, 0, []
     if not _is_one_to_one(engine, tally, keys, states, totals):
         engine.drop(tally)
         repeated = engine.store(_repeated(indexes, keys))
         singles = [among(index, repeated, keys, "anti") for index in indexes]
-        tally = engine.store(pair_up(singles, None))
+        tally = engine.store(tallied(joined(engine, singles, keys, carried, None)))
         states = _count_states(engine, tally)
         copies = [among(index, repeated, keys, "semi") for index in indexes]
         groups = engine.store(_cancel_copies(copies, keys, respellable))
@@ -108,19 +111,20 @@ def sift(engine: Engine, plan: Plan, datasets: Sequence[Dataset]) -> Sifted:
     if built.records and 0 < open_count <= _SHARE_WORTH_FETCHING * max(totals):
         sources = _fetched(engine, built, open_keys, keys)
     engine.drop(*indexes)
+    as_in_plan = partial(built.as_in_plan, keys)
     return Sifted(
         totals,
         matched + sum(states[:first_open]),
         dict(zip((pair.number for pair in respellable), respelt, strict=True)),
-        open_keys,
+        as_in_plan(open_keys),
         open_count,
         bool(
             engine.rows(select([1], open_keys, where=any_of(map(is_null, _named(keys))), limit=1))
         ),
         sources,
-        repeated,
+        repeated and as_in_plan(repeated),
         repeated_count,
-        select(_named(keys), tally, where=less(_STATE, _SOURCE_ONLY)),
+        as_in_plan(select(_named(keys), tally, where=less(_STATE, _SOURCE_ONLY))),
     )
 
 
@@ -141,32 +145,8 @@ def _fetched(
     )
 
 
-def _pair_up(
-    engine: Engine,
-    keys: Sequence[str],
-    respellable: Sequence[Pair],
-    every: int,
-    indexes: Sequence[Sql],
-    limit: int | None,
-) -> Sql:
-    """A row for each key. Where keys repeat, the rows do not add up to the sides' totals."""
-    carried = ["digest", *(f"w{pair.number}" for pair in respellable)]
-    if engine.stops_joins_early:
-        columns = {key: coalesce(column(key, "s"), column(key, "t")) for key in keys}
-        columns |= {table + name: column(name, table) for name in carried for table in "st"}
-        both = join("full", indexes[TARGET], "t", same_columns(keys, "s", "t"))
-        paired = select(columns, named(indexes[SOURCE], "s"), join=both, limit=limit)
-    else:
-        stacked = [
-            select([*_named([*keys, *carried]), aliased(side, "side")], indexes[side])
-            for side in SIDES
-        ]
-        columns = {key: column(key) for key in keys} | {
-            "st"[side] + name: call("min", case((equal(column("side"), side), column(name))))
-            for name in carried
-            for side in SIDES
-        }
-        paired = select(columns, union_all(stacked), group_by=_named(keys))
+def _tallied(keys: Sequence[str], carried: Sequence[str], every: int, paired: Sql) -> Sql:
+    """Each key with its state, and whether each respellable cell is spelt differently."""
     source, target = column("sdigest"), column("tdigest")
     is_control = equal(modulo(call("hash_fixed", *_named(keys)), every), 0)
     state = case(

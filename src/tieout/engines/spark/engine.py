@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import reduce
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -32,6 +32,8 @@ from tieout.errors import TieoutError
 from tieout.sql import Sql, select, table
 from tieout.values.types import UNTYPED
 
+_Answer = TypeVar("_Answer")
+
 LITTLE_BYTES = 2**20
 _CELLS_TO_BROADCAST = 4_000_000
 _ROWS_AT_A_TIME = 500_000
@@ -40,6 +42,7 @@ _BYTES_AT_A_TIME = 2**26
 
 class SparkEngine:
     stops_joins_early = False
+    spare_bytes = 0
 
     def __init__(
         self,
@@ -113,6 +116,9 @@ class SparkEngine:
             self.local.drop(relation.source)
             source = self._named(reduce(lambda one, other: one.union(other), frames))
         return Relation(source, relation.names, types)
+
+    def at_once(self, jobs: Sequence[Callable[[], _Answer]]) -> list[_Answer]:
+        return [job() for job in jobs]
 
     def view(self, query: Sql) -> Sql:
         with _explained():
