@@ -77,16 +77,16 @@ class Hub:
     def accept(self, ids: Numbers = (), *, reason: str, until: date | str, **which: Any) -> int:
         with self.store.writing() as link:
             return actions.accept(
-                link, _selection(ids, which), reason, day(until, "until"), self._stamp()
+                link, _selection(ids, which), reason, day(until, "until"), self.stamp()
             )
 
     def withdraw(self, ids: Numbers = (), *, reason: str, **which: Any) -> int:
         with self.store.writing() as link:
-            return actions.withdraw(link, _selection(ids, which), reason, self._stamp())
+            return actions.withdraw(link, _selection(ids, which), reason, self.stamp())
 
     def resolve(self, ids: Numbers = (), *, reason: str, **which: Any) -> int:
         with self.store.writing() as link:
-            return actions.resolve(link, _selection(ids, which), reason, self._stamp())
+            return actions.resolve(link, _selection(ids, which), reason, self.stamp())
 
     def tickets(self, **which: Any) -> list[Row]:
         """Takes `state`, `check` and `assignee`."""
@@ -105,7 +105,7 @@ class Hub:
     def update(self, tickets: Numbers, **changes: str | None) -> None:
         """Takes `assignee`, `state`, `root_cause`, `step` and `comment`."""
         with self.store.writing() as link:
-            actions.update_tickets(link, _numbers(tickets), self._stamp(), **changes)
+            actions.update_tickets(link, _numbers(tickets), self.stamp(), **changes)
 
     def assign(self, tickets: Numbers, to: str) -> None:
         self.update(tickets, assignee=to)
@@ -145,7 +145,7 @@ class Hub:
         from tieout.hub import matches
 
         with self.store.writing() as link:
-            return matches.add(link, _numbers(ids), reason, self._stamp())
+            return matches.add(link, _numbers(ids), reason, self.stamp())
 
     def confirm(
         self, item: int, suggestion: int | None = None, *, reason: str | None = None
@@ -154,7 +154,7 @@ class Hub:
 
         with self.store.writing() as link:
             ids = matches.suggested(link, _numbers(item)[0], suggestion)
-            return matches.add(link, ids, reason, self._stamp())
+            return matches.add(link, ids, reason, self.stamp())
 
     def unmatch(self, match: int, *, reason: str) -> int:
         """Opens its items again, and gives their count."""
@@ -163,7 +163,7 @@ class Hub:
 
         with Workspace() as workspace, self.store.writing() as link:
             return matches.undo(
-                self.store, link, workspace.engine, _numbers(match)[0], reason, self._stamp()
+                self.store, link, workspace.engine, _numbers(match)[0], reason, self.stamp()
             )
 
     def acting_as(self, user: str) -> Self:
@@ -220,7 +220,7 @@ class Hub:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _stamp(self) -> Stamp:
+    def stamp(self) -> Stamp:
         return Stamp(date.today(), self._user, now())
 
 

@@ -226,3 +226,22 @@ def test_a_debit_is_no_credit_where_a_column_says_which():
         "date,amount,text",
     )
     assert matches(result) == [("amount", "b", "e"), ("amount", "c", "f")]
+
+
+def test_amounts_with_their_mark_behind_them():
+    bank = ['1,"1,250.00 DR",a', "9,5.00Cr,b", "20,7.00 (dr),c", "28,0.00,z"]
+    result = match(bank, ["1,1250,d", "9,5,e", "20,-7,f"])
+    assert matches(result) == [("amount", "b", "e"), ("amount", "c", "f")]
+    assert result.source_only["amount"].to_pylist() == [-1250, 0]
+    with pytest.raises(tieout.TieoutError, match=r"others with neither(?s:.*)12\.50"):
+        match([*bank, "2,12.50,g"], ["1,5,d"])
+
+
+@pytest.mark.parametrize("mask", ["iban", "account_no"])
+def test_a_mask_covers_the_column_that_it_is_paired_with(mask):
+    headers = ("date,amount,text,iban", "date,amount,text,account_no")
+    result = match(
+        ["1,10,a,DE89"], ["1,11,b,DE89"], *headers, mask=mask, map={"iban": "account_no"}
+    )
+    rows = [*result.source_only["row"].to_pylist(), *result.target_only["row"].to_pylist()]
+    assert [each.count("•••") for each in rows] == [1, 1]

@@ -332,3 +332,18 @@ def test_a_mask_follows_a_column_into_an_expression_with_no_name():
     result = project(text, raw="id,pay\n1,5\n2,7311\n").run()["it"]
     assert outcomes(result) == [1, 0, 1, 0]
     assert "14622" not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("select distinct * from one", "id,v\n1,2.5\n2,3\n"),
+        ("select * from one union select * from two", "id,v\n1,2.5\n2,3\n"),
+        ("select * from one except select * from two", "id,v\n1,2.5\n"),
+    ],
+)
+def test_a_star_that_compares_rows_goes_by_value(query, expected):
+    files = {"one": "id,v\n1,2.5\n1,2.50\n2,3\n", "two": "id,v\n2,3.00\n"}
+    assert (
+        verdict(f'{{sql: "{query}"}}', expected, "one: one.csv, two: two.csv", **files) == "SUCCESS"
+    )

@@ -56,6 +56,22 @@ def matching(pattern: str, names: Sequence[str]) -> set[int]:
     return {n for n, name in enumerate(names) if fnmatchcase(name.casefold(), pattern.casefold())}
 
 
+def chosen(
+    patterns: Sequence[str], names: Sequence[str], mapping: Mapping[str, str] | None = None
+) -> set[int]:
+    """The columns that any pattern names, and those that `mapping` pairs with such a name."""
+    given = split(patterns, names)
+    partners = [
+        position_of(name, names)
+        for pair in (mapping or {}).items()
+        if any(matching(each, pair) for each in given)
+        for name in pair
+    ]
+    return {at for each in given for at in matching(each, names)} | {
+        at for at in partners if at is not None
+    }
+
+
 def require_known(spec: CheckSpec, datasets: Sequence[Dataset]) -> None:
     """Every column that the shared settings name must be in some dataset."""
     every = list(dict.fromkeys(name for each in datasets for name in each.relation.names))

@@ -14,7 +14,8 @@ from tieout.hub import dimensions
 from tieout.hub import tables as t
 from tieout.hub.columns import now
 
-VIEWER, ANALYST = ROLES = ("viewer", "analyst")
+ANALYST = "analyst"
+ROLES = ("viewer", ANALYST)
 PASSWORD_LENGTHS = range(12, 1025)
 user, token = t.user.c, t.token.c
 

@@ -111,9 +111,7 @@ class Columns:
             for each in spec.lookups.values()
             for name in each.match
         }
-        ignored = {
-            at for each in names.split(spec.ignore, every) for at in names.matching(each, every)
-        }
+        ignored = names.chosen(spec.ignore, every)
         kept = [*spec.key, *spec.replace_by]
         for at, title in list((titles := titles | renamed).items()):
             is_ours = names.position_of(title, list(own)) is not None

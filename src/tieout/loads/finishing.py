@@ -177,11 +177,7 @@ class Finishing:
 
         engine, dataset = self._job.engine, self._dataset
         titles = dataset.relation.names
-        masked = {
-            at
-            for each in names.split(self._job.spec.mask, titles)
-            for at in names.matching(each, titles)
-        }
+        masked = names.chosen(self._job.spec.mask, titles, self._job.spec.map)
         texts = {at: literal(MASKED) if at in masked else column(f"t{at}") for at in shown}
         found = []
         for n in faults:

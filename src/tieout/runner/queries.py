@@ -19,7 +19,7 @@ from tieout.values.types import ColumnType, Kind
 
 def queried(engine: Engine, label: str, query: Sql, scopes: Mapping[str, Scope]) -> Dataset:
     """`scopes` has each dataset under the name that the query uses."""
-    uses = _uses(query)
+    uses, stars = _uses(query), _stars_that_compare(query)
     handed_on: dict[str, set[ColumnType]] = {}
     numbers, views = set(), {}
     for table, scope in scopes.items():
@@ -28,7 +28,7 @@ def queried(engine: Engine, label: str, query: Sql, scopes: Mapping[str, Scope])
             zip(scope.dataset.relation.names, scope.dataset.relation.types, strict=True)
         ):
             columns[name] = _as_the_query_needs(
-                scope, position, uses.get(name.casefold(), []), len(scopes)
+                scope, position, [*uses.get(name.casefold(), []), *stars], len(scopes)
             )
             is_as_it_was = isinstance(columns[name], exp.Column)
             handed_on.setdefault(name, set()).update([found] * is_as_it_was)
@@ -113,6 +113,15 @@ def _uses(query: Sql) -> dict[str, list[Sql]]:
     ):
         uses.setdefault(name.name.casefold(), []).append(name)
     return uses
+
+
+def _stars_that_compare(query: Sql) -> list[Sql]:
+    """Where rows are held against each other, a star uses every column."""
+    compares = query.find(exp.Except, exp.Intersect) or any(
+        each.args.get("distinct") for each in query.find_all(exp.Select, exp.Union)
+    )
+    stars = query.find_all(exp.Star) if compares else ()
+    return [each for each in stars if not isinstance(each.parent, exp.Count)]
 
 
 def _as_the_query_needs(scope: Scope, position: int, uses: list[Sql], tables: int) -> Sql:

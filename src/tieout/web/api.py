@@ -187,7 +187,7 @@ def change_ticket(
     board: TheBoard, user: Analyst, number: InPath, asked: StrictTicketChange
 ) -> Response:
     """Assigns it, comments, or notes its state, its root cause or a step."""
-    board.update_ticket(user.name, number, **asked.model_dump())
+    board.hub.acting_as(user.name).update(number, **asked.model_dump())
     return answer(board.hub.ticket(number))
 
 

@@ -10,10 +10,9 @@ from typing import Any
 from tieout.errors import TieoutError
 from tieout.history import Hub
 from tieout.hub import actions, explore, queries, standing, upkeep
-from tieout.hub.columns import now
 from tieout.hub.mirror import Mirror
 from tieout.hub.queries import Row, Selection
-from tieout.hub.versions import Stamp, item
+from tieout.hub.versions import item
 from tieout.project.outline import planned
 from tieout.spec.hub import HubSpec
 
@@ -79,7 +78,7 @@ class Board:
         expected: int | None = None,
     ) -> int:
         """`expected` is how many the user saw. If a run has changed that, nothing is done."""
-        stamp = Stamp(date.today(), user, now())
+        stamp = self.hub.acting_as(user).stamp()
         with self.store.writing() as link:
             if expected is not None and queries.count(which, link) != expected:
                 raise TieoutError("The list has changed since it was shown. Look at it again.")
@@ -94,10 +93,6 @@ class Board:
             return (actions.resolve if action == "resolve" else actions.withdraw)(
                 link, which, reason, stamp
             )
-
-    def update_ticket(self, user: str, number: int, **changes: str | None) -> None:
-        with self.store.writing() as link:
-            actions.update_tickets(link, [number], Stamp(date.today(), user, now()), **changes)
 
 
 @lru_cache(maxsize=1)

@@ -132,5 +132,5 @@ def change_ticket(
 ) -> RedirectResponse:
     now = board.hub.ticket(number)
     if changes := {name: value for name, value in asked if value and value != now.get(name)}:
-        board.update_ticket(user.name, number, **changes)
+        board.hub.acting_as(user.name).update(number, **changes)
     return back(url(f"/tickets/{number}"), "save")

@@ -7,7 +7,7 @@ from functools import partial
 
 from tieout.checks import itemizing
 from tieout.checks.match import items as reading
-from tieout.checks.match import outputs, pairs, roles, statement, sums
+from tieout.checks.match import marks, outputs, pairs, roles, statement, sums
 from tieout.checks.match.items import Items, Past
 from tieout.checks.match.matching import Matching
 from tieout.checks.match.roles import Roles
@@ -53,7 +53,11 @@ def prepare_match(
     """Finds the columns. Ages are counted to `as_of`, or else to the latest date of any row."""
     if engine.cluster:
         raise TieoutError("A match check cannot run on Spark. Run it with --engine duckdb.")
-    datasets = [each.fetched() for each in datasets]
+    amounts = spec.amount[0], spec.map.get(spec.amount[1] or "", spec.amount[1])
+    datasets = [
+        marks.signed(engine, each.fetched(), amount)
+        for each, amount in zip(datasets, amounts, strict=True)
+    ]
     found = roles.find(engine, spec, datasets)
     return partial(_check, spec, datasets, found, engine, progress, as_of, past)
 

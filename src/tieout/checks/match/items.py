@@ -88,11 +88,15 @@ _WITH_THE_PAST = """
     SELECT * EXCLUDE (is_open, match) REPLACE (side::TINYINT AS side, day::DATE AS day),
         split_part(identity, '-', 1) AS whole, false AS is_read, false AS is_new
     FROM past ANTI JOIN read USING (identity) WHERE is_open::BOOLEAN AND $carries"""
+# Numbered apart from their cells, which are slow to sort.
 _FINISHED = """
-    SELECT * EXCLUDE (whole), min(id) OVER (PARTITION BY side, whole) AS kind,
-        CAST(split_part(amount, '.', 1) || rpad(split_part(amount, '.', 2), $places,
-            '0') AS HUGEINT) AS units
-    FROM (SELECT *, row_number() OVER (ORDER BY day, identity) AS id FROM every)"""
+    SELECT * EXCLUDE (whole),
+        CAST(split_part(amount, '.', 1) || rpad(split_part(amount, '.', 2), $places, '0')
+            AS HUGEINT) AS units
+    FROM every JOIN (
+        SELECT identity, id, min(id) OVER (PARTITION BY side, whole) AS kind FROM (
+            SELECT identity, side, whole, row_number() OVER (ORDER BY day, identity) AS id
+            FROM every)) AS numbers USING (identity)"""
 
 
 def read(
@@ -256,11 +260,6 @@ class _Reader:
         dataset, roles, spec = self._datasets[side], self._roles[side], self._spec
         titles = dataset.relation.names
 
-        def chosen(patterns: Sequence[str]) -> set[int]:
-            return {
-                at for each in names.split(patterns, titles) for at in names.matching(each, titles)
-            }
-
         def text(at: int | None) -> Sql:
             return (
                 cast(None, "VARCHAR")
@@ -276,11 +275,11 @@ class _Reader:
             )
 
         has_date = "date" in self._numbers
-        masked, read = (
-            chosen(spec.mask),
-            {roles.at.get(role) for role in ("amount", "debit", "credit", *["date"] * has_date)},
+        masked, ignored = (
+            names.chosen(each, titles, spec.map) for each in (spec.mask, spec.ignore)
         )
-        others = set(range(len(titles))) - chosen(spec.ignore) - read - masked
+        read = {roles.at.get(role) for role in ("amount", "debit", "credit", *["date"] * has_date)}
+        others = set(range(len(titles))) - ignored - read - masked
         same = [
             key_part(rule, rule.canonical(side, cell(at)), None)
             for n, at in enumerate(roles.same)

@@ -79,6 +79,14 @@ def find(engine: Engine, spec: MatchSpec, datasets: Sequence[Dataset]) -> list[R
     ]
 
 
+def is_called(title: str, role: str) -> bool:
+    return any(re.fullmatch(pattern, _bare(title)) for pattern in _NAMES[role])
+
+
+def _bare(title: str) -> str:
+    return re.sub(r"\W", "", folded(title))
+
+
 def _of_side(
     engine: Engine,
     spec: MatchSpec,
@@ -94,7 +102,7 @@ def _of_side(
         if name
     }
     stated, kinds = frozenset(at), _kinds(engine, dataset)
-    masked = {n for each in names.split(spec.mask, titles) for n in names.matching(each, titles)}
+    masked = names.chosen(spec.mask, titles, spec.map)
 
     def named_like(role: str, *fitting: Kind) -> list[int]:
         free = [
@@ -103,8 +111,7 @@ def _of_side(
             if n not in {*at.values(), *same, *masked} and (not fitting or kind in fitting)
         ]
         found = (
-            [n for n in free if re.fullmatch(pattern, re.sub(r"\W", "", folded(titles[n])))]
-            for pattern in _NAMES[role]
+            [n for n in free if re.fullmatch(pattern, _bare(titles[n]))] for pattern in _NAMES[role]
         )
         return next(filter(None, found), [])
 
@@ -128,7 +135,7 @@ def _of_side(
     if ("amount" in at) == ("debit" in at) or ("debit" in at) != ("credit" in at):
         raise TieoutError(f"Give {dataset.label} either --amount, or both --debit and --credit.")
     if "amount" in at and "sign" not in at:
-        ignored = {n for each in spec.ignore for n in names.matching(each, titles)}
+        ignored = names.chosen(spec.ignore, titles, spec.map)
         if signs := set(_signs(engine, dataset, at["amount"])) - ignored:
             at["sign"] = min(signs)
     for role, fitting in (("date", [Kind.DATE]), ("reference", []), ("text", [])):
@@ -141,7 +148,7 @@ def _of_side(
             if kind is Kind.TEXT and n not in {*at.values(), *same, *masked, currency}
         ]
         at |= {"text": words[0]} if len(words) == 1 else {}
-    if hidden := masked & {*at.values(), *same}:
+    if hidden := masked & {*at.values(), *same, *([] if currency is None else [currency])}:
         raise TieoutError(
             f"'{titles[min(hidden)]}' is needed to match and to show what was matched, so it "
             "cannot be masked."
@@ -152,7 +159,7 @@ def _of_side(
 def _signs(engine: Engine, dataset: Dataset, amount: int) -> Iterator[int]:
     """Columns that say nothing but debit or credit, beside amounts that have no sign."""
     for n, title in enumerate(dataset.relation.names):
-        if re.fullmatch(_SIGN_NAMES, re.sub(r"\W", "", folded(title))):
+        if re.fullmatch(_SIGN_NAMES, _bare(title)):
             is_mark = matches(as_text(cell(n)), f"{DEBIT}|{CREDIT}")
             is_signed = matches(as_text(cell(amount)), ".*[-−(].*")
             counts = map(count_rows, (is_mark, negate(is_mark), is_signed))
