@@ -20,13 +20,14 @@ def _against_sql(files: dict[str, str], check: dict[str, object], sql: str) -> s
     project = FOLDER / "tieout.yaml"
     hub = empty("sqlite").url
     project.write_text(json.dumps({"hub": hub, "datasets": files, "checks": {"it": check}}))
-    ours, base = measure(
-        {"tieout": tieout("run", "-f", str(project)), "sql": script("by_hand", sql)}, 3
-    ).values()
+    run = tieout("run", "-f", str(project))
+    commands = {"tieout": run, "bare": [*run, "--no-hub"], "sql": script("by_hand", sql)}
+    ours, bare, base = measure(commands, 3).values()
     require_equal(
         sql, [counts_of(ours)[name] for name in ("total", "invalid")], json.loads(base.printed)
     )
-    return f"{ours} | hand-written SQL: {base} | {ours.seconds / base.seconds:.2f}"
+    recorded, unrecorded = (f"{each.seconds / base.seconds:.2f}" for each in (ours, bare))
+    return f"{ours} | hand-written SQL: {base} | {recorded}, or {unrecorded} with --no-hub"
 
 
 def totals(ending: str) -> str:

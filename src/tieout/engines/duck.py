@@ -69,7 +69,6 @@ class DuckEngine:
         self._order_lock = threading.Lock()
         self._numbers = count(1)
         self._on_sql = on_sql
-        self._in_memory: dict[str, object] = {}
 
     @property
     def local(self) -> "DuckEngine":
@@ -98,11 +97,9 @@ class DuckEngine:
             return self._typed("VIEW", duck_scans.parquet_reader(scan, self._fetch))
         name = f"arrow_{next(self._numbers)}"
         with _explained():
-            self._cursor.register(name, scan.data)
-        if hasattr(scan.data, "read_next_batch"):
-            return self._typed("VIEW" if scan.read_once else "TABLE", name)
-        self._in_memory[name] = scan.data
-        return self._typed("VIEW", name)
+            self._cursor.from_arrow(scan.data).create_view(name)
+        is_staged = hasattr(scan.data, "read_next_batch") and not scan.read_once
+        return self._typed("TABLE" if is_staged else "VIEW", name)
 
     def at_once(self, jobs: Sequence[Callable[[], _Answer]]) -> list[_Answer]:
         # A query is planned on one core, and a stream is fed from one.
@@ -176,8 +173,6 @@ class DuckEngine:
     def _new_cursor(self) -> duckdb.DuckDBPyConnection:
         cursor = self._database.cursor()
         cursor.execute("SET enable_progress_bar = false")
-        for name, data in self._in_memory.items():
-            cursor.register(name, data)
         self._cursors.add(cursor)
         return cursor
 

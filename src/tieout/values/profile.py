@@ -5,13 +5,29 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tieout.sql import Sql, call, case, column, count_rows, less, matches, select
+from tieout.sql import (
+    Sql,
+    as_text,
+    call,
+    case,
+    column,
+    count_rows,
+    less,
+    matches,
+    plus,
+    select,
+    times,
+)
 from tieout.values.dates import FORMS, MONTH_NAME, WEEKDAY
 from tieout.values.numbers import BLANKS, CURRENCY, NOT_FINITE
 
 # Generous: it only keeps free text out of the profile.
 _PIECE = f"[-−+.,:/'’(){BLANKS}TZE]|[AP]M|UTC|GMT|st|nd|rd|th|{MONTH_NAME}|{WEEKDAY}|{CURRENCY}"
 VALUE_LIKE = f"(?i)(?:{_PIECE})*[0-9](?:[0-9]|{_PIECE})*|true|false|{NOT_FINITE}"
+# The usual cells. Their size and where their marks stand give their shape more cheaply.
+_PLAIN = (
+    r"-?[0-9]{1,40}(?:\.[0-9]{1,40})?|[0-9]{4}-[0-9]{2}-[0-9]{2}(?: [0-9]{2}:[0-9]{2}:[0-9]{2})?"
+)
 _ABOVE_12 = "(?:1[3-9]|[23][0-9])[^0-9].*"
 # What the digits decide that the shape does not: a leading zero, and what can be a month.
 _TRAITS = (
@@ -45,12 +61,17 @@ def query(cells: Sequence[Sql], source: Sql) -> Sql:
     """One pass over some text columns. `profiles` reads its rows."""
     cell, position, shape = column("cell"), column("position"), column("shape")
     traits = [case((matches(cell, trait), "y"), otherwise="n") for trait in _TRAITS]
-    digits_alike = call("concat", call("replace_all", cell, "[0-9]", "9"), *traits)
+    marks = plus(times(call("instr", cell, "."), 100), call("instr", cell, "-"))
+    by_size = call("concat", "#", as_text(plus(times(marks, 100), call("byte_length", cell))))
+    digits_alike = case(
+        (matches(cell, _PLAIN), by_size),
+        (matches(cell, VALUE_LIKE), call("replace_all", cell, "[0-9]", "9")),
+    )
     shaped = select(
         {
             "position": position,
             "cell": cell,
-            "shape": case((matches(cell, VALUE_LIKE), digits_alike)),
+            "shape": call("concat", digits_alike, *traits),
         },
         select([call("unpivot", *cells)], source),
         where=less(0, call("byte_length", cell)),
