@@ -44,8 +44,9 @@ def test_signs_reversals_and_the_closing_balance(name, text):
         ("s.xml", CAMT[:-40], "cannot be read as CAMT"),
         ("s.bai", BAI2.replace("2050", "2051"), "control totals"),
         ("s.sta", "nothing", "holds no MT940"),
+        ("s.bai", "", "cannot be read as BAI2"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_statement_that_is_not_whole_is_refused(name, text, message):
     with pytest.raises(tieout.TieoutError, match=message):

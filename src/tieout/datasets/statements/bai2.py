@@ -36,6 +36,7 @@ def read(file: File, spec: FileSpec, context: Context) -> Part:
         AttributeError,
         TypeError,
         StopIteration,
+        RuntimeError,
     ) as error:
         raise TieoutError(
             f"{file.label} cannot be read as BAI2, or its control totals are wrong. Fetch it "
