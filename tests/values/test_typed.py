@@ -138,6 +138,16 @@ def test_nothing_is_rounded_on_the_way_in(arrays):
     assert tieout.diff("a.parquet", tables[0], key="id").ok
 
 
+def test_an_infinite_time_is_near_nothing():
+    pairs = [("infinity", "infinity"), ("infinity", "-infinity"), ("infinity", "2024-01-01")]
+    pairs.append(("2024-01-01", "2024-01-02"))
+    files = []
+    for name, times in zip("ab", zip(*pairs, strict=True), strict=True):
+        cells = f"unnest({list(range(len(times)))}) id, unnest({list(times)})::timestamp v"
+        files.append(write_query(f"{name}.parquet", f"select {cells}"))
+    assert differing(tieout.diff(*files, key="id", tolerance={"v": "200000000d"})) == [1, 2]
+
+
 def test_durations_equal_across_units():
     source, target = (
         pa.table({"v": pa.array([timedelta(seconds=90)], pa.duration(unit))})

@@ -54,7 +54,7 @@ def within_as_stored(tolerance: Tolerance, values: Sequence[Sql], stored: Column
     size, places = tolerance.size, stored.scale
     room = MAX_DIGITS - 1 - places  # A difference takes a digit more than its terms.
     if stored.stored_as == "TIMESTAMP":
-        values = [case((call("is_finite", each), call("microseconds", each))) for each in values]
+        values = [call("microseconds", each) for each in values]  # NULL for an infinite time.
         size = size.scaleb(-3, EXACT)
     elif stored.whole_digits is None or stored.whole_digits > room:
         return None
