@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import struct
 import time
 import zlib
@@ -10,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from deltalake import write_deltalake
+from deltalake import DeltaTable, write_deltalake
 from servers import PASSWORD
 from support import outcomes, project, write, write_query
 
@@ -43,6 +44,24 @@ def test_versions_and_times(cli):
     ):
         with pytest.raises(tieout.TieoutError, match=message):
             tieout.diff(f"t#{part}", "old.csv")
+
+
+def test_a_time_in_a_copied_table_and_before_what_the_log_keeps():
+    after = []
+    for version in range(4):
+        write_deltalake("t", rows(version + 1), mode="overwrite")
+        if version == 2:
+            DeltaTable("t").create_checkpoint()
+        time.sleep(0.02)
+        after.append(datetime.now(UTC).isoformat())
+        time.sleep(0.02)
+    shutil.copytree("t", "copy", copy_function=shutil.copy)
+    assert tieout.diff(f"copy#{after[1]}", csv("second.csv", 2)).ok
+    for version in (0, 1):
+        Path(f"t/_delta_log/{version:020}.json").unlink()
+    assert tieout.diff(f"t#{after[2]}", csv("third.csv", 3)).ok
+    with pytest.raises(tieout.TieoutError, match="no longer goes back"):
+        tieout.diff(f"t#{after[1]}", "third.csv")
 
 
 def test_types():

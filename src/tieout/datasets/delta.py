@@ -50,8 +50,7 @@ def open_delta(
             stores.for_deltalake(spec.storage),
         )
         if spec.timestamp is not None:
-            table.load_as_version(spec.timestamp)
-            _refuse_later(table, spec.timestamp, label)
+            _go_back(table, spec.timestamp, label)
         schema = pa.schema(table.schema().to_arrow())
     return Dataset(
         label,
@@ -140,11 +139,24 @@ def _share(
         yield from fragment.to_batches(schema=whole.schema, columns=columns)
 
 
-def _refuse_later(table: DeltaTable, moment: datetime, label: str) -> None:
-    """Asked for a time before its first version, the library gives that version."""
-    commits = list(table.history(1))
-    if table.version() == 0 and commits and commits[0]["timestamp"] > moment.timestamp() * 1000:
-        raise TieoutError(f"{label} did not exist at {moment}. Give a later time, or a version.")
+def _go_back(table: DeltaTable, moment: datetime, label: str) -> None:
+    """The library goes by the times of the log's files, and gives the oldest if all are later.
+
+    They are also later in a copy of a table, so the times within the commits then decide.
+    """
+    latest = table.version()
+    table.load_as_version(moment)
+    if len(list(table.history(2))) != 1:  # A log need not describe its commits at all.
+        return
+    table.load_as_version(latest)
+    limit = moment.timestamp() * 1000
+    earlier = [each["version"] for each in table.history() if each["timestamp"] <= limit]
+    if not earlier:
+        raise TieoutError(
+            f"{label} did not exist at {moment}, or its log no longer goes back that far. Give a "
+            "later time, or a version."
+        )
+    table.load_as_version(max(earlier))
 
 
 def _predicate(where: Sql | None, schema: pa.Schema) -> str | None:
