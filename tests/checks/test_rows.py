@@ -56,6 +56,7 @@ def test_names_that_are_alike_pair_only_where_that_is_clear():
         ({"tolerance": {"name": 1}}, "holds text"),
         ({"tolerance": {"n": "2s"}}, "does not suit"),
         ({"tolerance": {"n": "-1"}}, "cannot be read"),
+        ({"settle": {"column": "n", "for": "1e30d"}}, "over 100 years"),
         ({"mask": "nmae"}, "Did you mean 'name'"),
         ({"mask": "x*"}, "no such column"),
         ({"map": {"n": "id", "name": "id"}}, "two columns"),

@@ -89,6 +89,18 @@ def test_an_error_quotes_nothing_where_a_column_is_masked(cli):
     assert "secret" not in cli("diff a.csv a.csv --mask pay --json --key id").out
 
 
+@pytest.mark.parametrize("ending", ["md", "html", "xml"])
+def test_an_error_replaces_an_earlier_report_and_no_other_file(cli, ending):
+    write("a.csv", "id,v\n1,2\n")
+    data = Path(write(f"data.{ending}", "id,v\n1,2\n"))
+    for source in ("a.csv", "missing.csv"):
+        assert cli(f"diff {source} {data} --format csv --out {data}").status == 2
+        assert data.read_text() == "id,v\n1,2\n"
+    assert cli(f"diff a.csv a.csv --out r.{ending}").status == 0
+    assert cli(f"diff a.csv missing.csv --out r.{ending}").status == 2
+    assert "missing.csv" in Path(f"r.{ending}").read_text(encoding="utf-8")
+
+
 def test_the_workbook_has_real_values_and_marks_what_differs():
     header = "id,amount,day,code,big\n"
     diff_texts(

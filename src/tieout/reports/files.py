@@ -1,6 +1,7 @@
 """Writes results to a file, in the format that its ending names. It is whole or not there."""
 
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -22,8 +23,12 @@ _REPORTS = {
     ".xml": "junit",
     ".json": "document",
 }
-
-
+# How the reports begin that can stand for an error.
+_BEGINNINGS = {
+    ".xml": rb'<testsuites name="tieout"',
+    ".html": rb'<meta name="generator" content="Tieout">',
+    ".md": rb"\A# (SUCCESS|WARNING|FAILED|ERROR): ",
+}
 _IN_A_FOLDER, _OURS = "*.parquet", "_TIEOUT"
 
 
@@ -99,14 +104,18 @@ def _write_folder(results: Sequence[CheckResult], folder: Path) -> None:
 
 
 def write_error(result: CheckResult, path: Path) -> None:
-    """So that an earlier run's report cannot pass for this one's. No file of data is touched."""
-    ending = path.suffix.lower()
+    """So that an earlier run's report cannot pass for this one's.
+
+    No other file is replaced: the run may have ended before it knew that file for an input.
+    """
+    if (beginning := _BEGINNINGS.get(path.suffix.lower())) is None:
+        return
     with suppress(TieoutError, OSError):
-        if ending == ".xml" and path.exists():
+        if path.exists():
             with path.open("rb") as stream:
-                ending = ending if b'<testsuites name="tieout"' in stream.read(200) else ""
-        if ending in (".xml", ".html", ".md"):
-            write([result], path, ())
+                if not re.search(beginning, stream.read(200)):
+                    return
+        write([result], path, ())
 
 
 def write_whole(path: Path, fill: Callable[[Path], object]) -> None:

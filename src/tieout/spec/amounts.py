@@ -22,6 +22,7 @@ NANOSECONDS = {
     "d": 86400 * 10**9,
     "w": 7 * 86400 * 10**9,
 }
+_LONGEST_SPAN = 36_525 * NANOSECONDS["d"]
 _QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*(%|[a-z]*)\s*", re.I | re.A)
 
 
@@ -72,7 +73,9 @@ def duration(value: object) -> timedelta:
     if isinstance(value, timedelta):
         return value
     size, unit = _quantity(value, set(NANOSECONDS), "30m, 12h or 1d")
-    return timedelta(microseconds=int(size * NANOSECONDS[unit]) // 1000)
+    if (span := size * NANOSECONDS[unit]) > _LONGEST_SPAN:
+        raise ValueError(f"'{value}' is over 100 years, which is the limit")
+    return timedelta(microseconds=int(span) // 1000)
 
 
 def spelt_span(span: timedelta) -> str:
