@@ -168,6 +168,36 @@ def test_a_filter_spares_files_and_a_lake_has_schemas():
     ]
 
 
+@pytest.mark.parametrize(
+    ("where", "spares"),
+    [
+        ("day between '2026-05-02' and date '2026-05-03'", True),
+        ("day > '2026-05-01'::date and id not in (1)", True),
+        ("day not between '2026-04-01' and '2026-05-01'", False),
+        ("id not in (1, 4)", False),
+        ("id = 2 or id = 3", False),
+    ],
+)
+def test_skipping_files_loses_no_row(where, spares):
+    write_deltalake("t", rows(1, 2, 3), partition_by="day")
+    if spares:
+        next(Path("t/day=2026-05-01").iterdir()).unlink()
+    assert outcomes(tieout.diff("t", rows(1, 2, 3), key="id", where=where)) == [2, 0, 0, 0]
+
+
+def test_a_filter_skips_no_row_by_the_text_of_a_column_that_is_read_as_a_number():
+    codes = pa.table({"code": ["8", "9", "10"]})
+    write_deltalake("t", codes)
+    settings = {"key": "code", "as_": {"code": "number"}, "where": "code >= '9'"}
+    assert outcomes(tieout.diff("t", codes, **settings)) == [2, 0, 0, 0]
+    write("a.csv", "code\n9\n10\n")
+    checks = project("""
+        datasets: {a: a.csv, t: {delta: t, as: {code: number}, where: "code >= :least"}}
+        checks: {it: {kind: rows, source: t, target: a, key: code}}
+    """)
+    assert checks.run(params={"least": 9}).ok
+
+
 def test_a_folder_that_holds_a_delta_table_is_not_read_as_its_files():
     write_deltalake("lake/year=1/t", rows(1))
     with pytest.raises(tieout.TieoutError, match="is a Delta table"):
@@ -207,6 +237,20 @@ def test_files_and_delta_on_s3(s3, cli):
     )
     files.pipe(f"{bucket}/in/2026-05-02.done", b"")
     assert checks.run(as_of="2026-05-02").ok
+
+
+def test_the_files_of_a_delta_table_on_s3_are_never_taken_for_its_rows(s3, cli):
+    _, bucket = s3
+    for name in ("dotted/sales.orders", "nested/t.parquet"):
+        for day in (1, 2):
+            options = {"AWS_ALLOW_HTTP": "true"}
+            write_deltalake(
+                f"{bucket}/{name}", rows(day), mode="overwrite", storage_options=options
+            )
+    assert tieout.diff(f"{bucket}/dotted/sales.orders", csv("a.csv", 2)).ok
+    assert f"as in {bucket}/dotted/sales.orders." in cli(f"diff {bucket}/dotted a.csv").err
+    ran = cli(f"diff {bucket}/nested/t.parquet a.csv")
+    assert ran.status == 2 and f"{bucket}/nested/t.parquet is a Delta table" in ran.err
 
 
 def test_another_store_through_fsspec():

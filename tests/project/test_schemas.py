@@ -39,6 +39,24 @@ def test_tables_pair_by_name_and_lone_ones_fail(system, database):
     assert tieout.diff_all(source.url, target.table(), exclude="l*,extra,customers").ok
 
 
+def test_a_table_can_switch_off_what_its_check_allows():
+    for folder, name in (("old", "ann"), ("new", "ANN")):
+        for table in ("loose", "strict"):
+            write(f"{folder}/{table}.csv", f"id,name\n1,{name}\n")
+    checks = project("""
+        datasets: {old: old, new: new}
+        checks:
+          move:
+            kind: schema
+            source: old
+            target: new
+            key: id
+            ignore_case: true
+            tables: {loose: {trim: true}, strict: {ignore_case: false}}
+    """)
+    assert statuses(checks.run()) == {"move.loose": "SUCCESS", "move.strict": "FAILED"}
+
+
 def test_a_database_is_all_its_schemas(database, cli):
     source, target = shop(database("postgresql")), shop(database("postgresql"))
     for db in (source, target):

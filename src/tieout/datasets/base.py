@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_COLUMNS = 16_384
 MAX_NESTING = 100
+DELTA_LOG = "_delta_log"
 _scratch_numbers = count()
 
 
@@ -250,6 +251,13 @@ def column_names(label: str, cells: Iterable[str]) -> tuple[tuple[str, ...], lis
             )
         names[name] = None
     return tuple(names), notices
+
+
+def delta_as_files(folder: str) -> TieoutError:
+    return TieoutError(
+        f"{folder} is a Delta table, whose files hold more than its rows. Give that folder "
+        "itself, or in a project name it under delta."
+    )
 
 
 def refuse_too_wide(label: str, width: int) -> None:

@@ -170,20 +170,26 @@ def _predicate(where: Sql | None, schema: pa.Schema) -> str | None:
         name = part.this.name if isinstance(part.this, exp.Column) and not part.this.table else None
         if name not in schema.names:
             continue
-        if isinstance(part, exp.In):
-            sign, values = "IN", part.expressions
-        elif type(part) in _COMPARISONS:
-            sign, values = _COMPARISONS[type(part)], [part.expression]
-        else:
-            continue
-        literals = [_literal(each, schema.field(name).type) for each in values]
-        if literals and all(literals):
-            column = exp.Identifier(this=name, quoted=True).sql()
-            kept.append(f"{column} {sign} ({', '.join(filter(None, literals))})")
+        for sign, values in _comparisons(part).items():
+            literals = [_literal(each, schema.field(name).type) for each in values]
+            if literals and all(literals):
+                column = exp.Identifier(this=name, quoted=True).sql()
+                kept.append(f"{column} {sign} ({', '.join(filter(None, literals))})")
     return " AND ".join(kept) or None
 
 
+def _comparisons(condition: Sql) -> dict[str, list[Sql]]:
+    if isinstance(condition, exp.In):
+        return {"IN": condition.expressions}
+    if isinstance(condition, exp.Between) and not condition.args.get("symmetric"):
+        return {">=": [condition.args["low"]], "<=": [condition.args["high"]]}
+    sign = _COMPARISONS.get(type(condition))
+    return {sign: [condition.expression]} if sign else {}
+
+
 def _literal(value: Sql, held: pa.DataType) -> str | None:
+    if isinstance(value, exp.Cast) and value.is_type("date") and pa.types.is_date(held):
+        value = value.this
     if not isinstance(value, exp.Literal):
         return None
     if pa.types.is_integer(held) and re.fullmatch("[0-9]{1,18}", value.name):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tieout.connections import address
 from tieout.datasets import locate
-from tieout.datasets.base import Context
-from tieout.datasets.sources import DELTA_LOG, Source
+from tieout.datasets.base import DELTA_LOG, Context
+from tieout.datasets.sources import Source
 from tieout.errors import TieoutError, suggestion
 from tieout.spec.connections import TableSpec
 from tieout.spec.files import FileSpec

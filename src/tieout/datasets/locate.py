@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tieout.connections import address
 from tieout.datasets import stores
-from tieout.datasets.base import Context, File
+from tieout.datasets.base import DELTA_LOG, Context, File, delta_as_files
 from tieout.errors import TieoutError, suggestion
 from tieout.spec.files import FileSpec
 
@@ -72,11 +72,8 @@ def find(location: str) -> list[Path]:
     if location == "-" or (path.exists() and not path.is_dir()):
         return [path]
     if path.is_dir():
-        if delta := next(path.glob("**/_delta_log"), None):
-            raise TieoutError(
-                f"{delta.parent} is a Delta table, whose files hold more than its rows. Give that "
-                "folder itself, or in a project name it under delta."
-            )
+        if log := next(path.glob(f"**/{DELTA_LOG}"), None):
+            raise delta_as_files(str(log.parent))
         # Spark and Hive mark what is no data with a leading _ or dot.
         found = [
             each

@@ -8,8 +8,9 @@ from typing import TypeAlias
 
 from tieout import extras
 from tieout.connections import address
-from tieout.datasets.base import Context, Dataset
+from tieout.datasets.base import DELTA_LOG, Context, Dataset
 from tieout.datasets.files import open_files
+from tieout.datasets.locate import looks_like_data
 from tieout.engines.base import Engine
 from tieout.errors import TieoutError
 from tieout.spec.connections import MOMENT, ConnectionSpec, DeltaSpec, SqlText, TableSpec
@@ -17,7 +18,6 @@ from tieout.spec.files import FileSpec
 from tieout.sql import Sql
 
 Source: TypeAlias = FileSpec | TableSpec | DeltaSpec
-DELTA_LOG = "_delta_log"
 
 
 def table_at(location: str, **settings: object) -> TableSpec:
@@ -43,9 +43,9 @@ def resolved(source: Source) -> Source:
         from tieout.datasets.stores import Store
 
         folder, part = address.split_part(source.file)
-        is_delta = not re.search(r"[*?]|\.\w+$", folder) and Store(folder, source.storage).has(
-            DELTA_LOG
-        )
+        # A web server may answer to any name.
+        is_no_folder = re.search(r"(?i)^https?:|[*?]", folder) or looks_like_data(Path(folder))
+        is_delta = not is_no_folder and Store(folder, source.storage).has(DELTA_LOG)
     else:
         folder, part = source.file, None
         if not Path(folder).exists() and "#" in folder:

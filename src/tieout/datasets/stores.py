@@ -9,7 +9,7 @@ from typing import Any
 
 from tieout import extras
 from tieout.connections import address
-from tieout.datasets.base import Context
+from tieout.datasets.base import DELTA_LOG, Context, delta_as_files
 from tieout.errors import TieoutError
 
 # One spelling of S3's options serves both libraries.
@@ -39,7 +39,9 @@ class Store:
 
     def has(self, name: str) -> bool:
         with self._explained():
-            return bool(self._files.exists(f"{self._path.rstrip('/')}/{name}"))
+            # Whoever may read a file need not be allowed to look below it.
+            files, path = self._files, self._path.rstrip("/")
+            return not files.isfile(path) and bool(files.exists(f"{path}/{name}"))
 
     def entries(self) -> dict[str, bool]:
         """The names in a folder, each with whether it is a folder too."""
@@ -83,10 +85,13 @@ class Store:
         if re.search(r"[*?\[]", path):
             found = files.glob(path, detail=True)
             return sorted(name for name, about in found.items() if about["type"] == "file")
+        below = files.find(path)
+        for name in (each for each in below if f"/{DELTA_LOG}/" in each):
+            raise delta_as_files(f"{self._scheme}://{name.partition(f'/{DELTA_LOG}/')[0]}")
         # Spark and Hive mark what is no data with a leading _ or dot.
         return sorted(
             name
-            for name in files.find(path)
+            for name in below
             if not name.endswith("/") and not re.search("/[._]", name[len(path.rstrip("/")) :])
         )
 

@@ -134,8 +134,9 @@ class Catalog:
             dataset = self._from_files(name, spec, is_read_often=is_read_often)
         else:
             context = replace(self._workspace.context(), glance=self._stage is None)
+            retyped = [*spec.as_, *self._project.reading_defaults.as_]
             where = (
-                spec.filter.bound(values)
+                shaping.as_stored(spec.filter.bound(values), retyped)
                 if spec.filter and not (spec.derive or spec.recode)
                 else None
             )

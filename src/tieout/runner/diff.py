@@ -9,6 +9,7 @@ from tieout.background import side_by_side
 from tieout.checks import names
 from tieout.checks.rows.check import check_rows
 from tieout.checks.rows.plan import SIDE_NAMES, lay_out
+from tieout.connections import address
 from tieout.datasets.base import Context, Dataset
 from tieout.datasets.listing import Listing, listing_of
 from tieout.datasets.sources import Source, open_source, resolved
@@ -73,10 +74,15 @@ def listings_of(
         if source.is_certain or target.is_certain or any(p.source and p.target for p in pairs):
             return [source, target]
     elif (several := source or target) and several.is_certain:
-        name = next(iter(several.tables), "TABLE")
+        name, table = next(iter(several.tables.items()), ("TABLE", None))
+        example = (
+            address.label(table.file)
+            if isinstance(table, FileSpec)
+            else f"{several.label.partition('#')[0]}#{name}"
+        )
         raise TieoutError(
             f"{several.label} holds tables, and the other side is one table. Pick one, as in "
-            f"{several.label.partition('#')[0]}{'#' if '://' in several.label else '/'}{name}."
+            f"{example}."
         )
     return None
 
@@ -194,13 +200,14 @@ def open_side(
         return open_source(
             replace(rows, where=rows.where or side.where), engine, context, parameters
         )
-    where = None
+    where = for_store = None
     if side.where is not None:
         from tieout.runner import shaping
 
         where = shaping.parsed_filter(side.where, parameters)
+        for_store = shaping.as_stored(where, spec.as_)
     if isinstance(rows, Source):
-        dataset = open_source(rows, engine, context, where=where)
+        dataset = open_source(rows, engine, context, where=for_store)
     elif engine.cluster and hasattr(type(rows), "sparkSession"):
         from tieout.datasets import distributed
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tieout.connections import address
 from tieout.datasets import locate, stores
-from tieout.datasets.base import Context, Stamp
+from tieout.datasets.base import DELTA_LOG, Context, Stamp
 from tieout.errors import TieoutError
 from tieout.loads.log import Entry
 from tieout.project.load import ProjectSpec
@@ -101,7 +101,7 @@ def _files_behind(project: ProjectSpec, name: str) -> dict[str, DatasetSpec]:
     if dataset.file:
         is_table = (
             address.is_database(dataset.file)
-            or (project.folder / dataset.file / "_delta_log").is_dir()
+            or (project.folder / dataset.file / DELTA_LOG).is_dir()
         )
         return {} if is_table else {name: dataset}
     needed = (each for each, setting in dataset.needs.items() if setting != "recode")

@@ -1,6 +1,6 @@
 """Recodes, derives and filters a dataset. Only the filter can change how many rows it has."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from sqlglot import exp
@@ -131,6 +131,18 @@ def derived(engine: Engine, scope: Scope, name: str, tree: Sql) -> Dataset:
         each for at in positions for each in dataset.origins_of(dataset.relation.names[at])
     )
     return replace(shaped, origins={**dataset.origins, name: origins})
+
+
+def as_stored(where: Sql, retyped: Collection[str]) -> Sql:
+    """For a store to skip rows by. It must not judge a column that `as` reads in another way."""
+
+    def hidden(node: Sql) -> Sql:
+        is_retyped = isinstance(node, exp.Column) and any(
+            names.matching(each, [node.name]) for each in retyped
+        )
+        return exp.Null() if is_retyped else node
+
+    return where.transform(hidden)
 
 
 def parsed_filter(where: SqlText, parameters: Mapping[str, str]) -> Sql:

@@ -27,6 +27,13 @@ class TableOverride(RowsSpec):
 
     where: Annotated[SqlText | None, SQL_TEXT] = None
     """Keep only these rows, on both sides."""
+    # None leaves each of these as the check has it, so that false can switch it off.
+    trim: bool | None = None  # type: ignore[assignment]
+    ignore_case: bool | None = None  # type: ignore[assignment]
+    partial_match: bool | None = None  # type: ignore[assignment]
+    allow_empty: bool | None = None  # type: ignore[assignment]
+    snapshot: bool | None = None  # type: ignore[assignment]
+    push_down: bool | None = None  # type: ignore[assignment]
 
     def mistakes(self) -> Iterator[tuple[str, str]]:
         if self.source:
@@ -58,7 +65,7 @@ class SchemaSpec(RowsSpec):
             yield "target_name", f"this must hold {TABLE} once, as in stg_{TABLE}"
 
     def of_table(self, override: TableOverride | None) -> RowsSpec:
-        own, plain, settings = override or TableOverride(), RowsSpec(), {}
+        own, plain, settings = override or TableOverride(), TableOverride(), {}
         for name in (each.name for each in fields(RowsSpec)):
             shared, stated = getattr(self, name), getattr(own, name)
             if name in BY_COLUMN:
