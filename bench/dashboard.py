@@ -16,6 +16,7 @@ import tieout as library
 from bench.data import FOLDER, Pair
 from bench.databases import _running
 from bench.measure import tieout
+from bench.transactions import SETTINGS, Month
 
 _HOME = FOLDER / "dashboard"
 _PROJECT = _HOME / "tieout.yaml"
@@ -39,6 +40,8 @@ _CALLS: dict[str, Callable[[Random], str]] = {
         f"/explore?measure=amount&by=cause&by={r.choice(['age', 'transaction_month'])}"
     ),
     "the API's list": lambda r: f"/api/discrepancies?limit=500&after={r.randrange(10**6)}",
+    "open items": lambda r: f"/matching?offset={r.randrange(5000)}",
+    "a search of matches": lambda r: f"/matching?show=matched&search={r.randrange(10**5)}",
     "metrics": lambda _: "/metrics",
 }
 
@@ -48,7 +51,11 @@ def _fill() -> None:
     _HOME.mkdir(parents=True)
     check = {"kind": "rows", "key": "id", "amount": "amount"}
     datasets = dict(zip("ab", Pair(10**6, percent_differing=100).files(), strict=True))
+    datasets |= dict(
+        zip(("bank", "books"), map(str, Month(100_000, 9002).write(_HOME)), strict=True)
+    )
     checks = {
+        "month": {"kind": "match", "source": "bank", "target": "books", **SETTINGS},
         "large": check | {"source": "a", "target": "b", "date": "booked"},
         "small": check | {"source": "c", "target": "d"},
     }
@@ -60,7 +67,9 @@ def _fill() -> None:
         for name in "cd":
             lines = (f"{n},{n + (chance.random() < 0.05)}\n" for n in range(200))
             (_HOME / f"{name}.csv").write_text("id,amount\n" + "".join(lines))
-        project.run(["small", *["large"] * (back == 5)], as_of=_LAST_DAY - timedelta(back)).close()
+        project.run(
+            ["small", *["large", "month"] * (back == 5)], as_of=_LAST_DAY - timedelta(back)
+        ).close()
     (_HOME / "filled").touch()
 
 
@@ -105,7 +114,7 @@ def during_a_run() -> str:
         return times
 
     _server()
-    command = tieout("run", "-f", str(_PROJECT), "--as-of", str(_LAST_DAY))
+    command = tieout("run", "large", "small", "-f", str(_PROJECT), "--as-of", str(_LAST_DAY))
     with (
         subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run,
         ThreadPoolExecutor(20) as threads,

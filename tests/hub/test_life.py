@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from support import said, write, write_query
+from support import project, said, write, write_query
 
 import tieout
 from tieout import TieoutError
@@ -243,6 +243,19 @@ def test_a_day_in_a_filter_makes_a_series_of_its_own_unless_it_is_a_snapshot(off
     write("2026-05-01.csv", "id,amount\n1,11\n")
     office.check("kind: rows, key: id, snapshot: true", "a: a.csv, b: '{as_of}.csv'")
     assert [office.did(day) for day in (1, 2)] == [{"opened": 1}, {"resolved": 1}]
+
+
+def test_only_what_is_open_runs_again_whatever_its_name():
+    write("a.csv", "id\n1\n")
+    write("b.csv", "id\n2\n")
+    checks = project("""
+        datasets: {a: a.csv, b: b.csv}
+        checks:
+          it: {kind: rows, source: a, target: a, key: id}
+          it.more: {kind: rows, source: a, target: b, key: id}
+    """)
+    checks.run()
+    assert list(checks.run(only_open=True).checks) == ["it.more"]
 
 
 def test_an_acceptance_leaves_the_counts_raw_and_adds_to_an_allowance(office):

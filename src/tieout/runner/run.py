@@ -93,7 +93,9 @@ def _open_series(
         found = open_series(link)
     due: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for check, stored in found:
-        own = [each for each in names if each == check or check.startswith(f"{each}.")][:1]
+        # That of a schema's table is the check's name, a dot and the table's.
+        whole = [each for each in project.checks if check.startswith(f"{each}.")]
+        own = check if check in project.checks else max(whole, key=len, default=None)
         # A secret is stored as its name, and has its value from the project.
         secret = {
             name
@@ -101,8 +103,8 @@ def _open_series(
             if project.document.redacted(value) != value
         }
         values = tuple((name, value) for name, value in stored.items() if name not in secret)
-        if own and own[0] not in due.get(values, []):
-            due.setdefault(values, []).append(own[0])
+        if own in names and own not in due.get(values, []):
+            due.setdefault(values, []).append(str(own))
     return due
 
 
