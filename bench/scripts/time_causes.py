@@ -3,11 +3,11 @@
 import sys
 import time
 
-from tieout.runner.diff import diff
+from tieout.runner.diff import Side, diff
 from tieout.runner.workspace import Workspace
-from tieout.spec.checks import RowsSpec
+from tieout.spec.schemas import SchemaSpec
 
 began = {}
 with Workspace(progress=lambda step: began.update({step: time.perf_counter()})) as workspace:
-    diff(workspace, sys.argv[1], sys.argv[2], RowsSpec.of(key="id"))
+    diff(workspace, list(map(Side, sys.argv[1:])), SchemaSpec.of(key="id"))
     print(time.perf_counter() - began["Looking for causes"])
