@@ -87,12 +87,24 @@ def test_an_error_stops_no_other_table_and_settings_apply_where_they_can(cli):
         write(f"{folder}/orders.csv", f"id,amount\n1,{amount}\n")
         write(f"{folder}/people.csv", "id,name\n1,Ann\n")
         write(f"{folder}/broken.csv", f"{folder}\nx\n")
-    run = tieout.diff_all("a", "b", tolerance={"amount": "0.01"}, mask="name")
+    run = tieout.diff_all("a", "b", tolerance={"amount": "0.01"}, amount="amount", mask="name")
     assert statuses(run) == {"broken": "ERROR", "orders": "SUCCESS", "people": "SUCCESS"}
+    assert run["orders"].bridge and not run["people"].bridge
     assert "Did you mean 'name'" in cli("diff a b --mask nmae").err
     write("a/lost.csv", "id\n1\n")
     assert cli("diff a b --out r.xlsx --out r.html --out r.csv --out r.xml --out r.md").status == 2
     assert Path("r.orders.csv").exists() and "Only the source has" in Path("r.html").read_text()
+
+
+def test_a_table_that_cannot_be_read_quotes_no_masked_value(cli):
+    for folder in "ab":
+        write(f"{folder}/bonus.csv", "id,pay\n1\n2,secret,more\n")
+    ran = cli("diff a b --mask pay")
+    assert ran.status == 2 and "line 3" in ran.err and "secret" not in ran.out + ran.err
+    for folder in "ab":
+        write(f"{folder}/wages.csv", "id,pay\n1,secret\n")
+    ran = cli("diff a b --mask pay")
+    assert "SUCCESS  wages" in ran.out and "secret" not in ran.out + ran.err
 
 
 def test_a_project_finds_a_new_table_at_the_next_run(database):

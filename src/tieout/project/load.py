@@ -20,7 +20,7 @@ from tieout.spec.groups import GroupsSpec
 from tieout.spec.hub import HubSpec
 from tieout.spec.loads import LoadSpec
 from tieout.spec.matching import MatchSpec
-from tieout.spec.schemas import BY_COLUMN, SchemaSpec, inheriting
+from tieout.spec.schemas import BY_COLUMN, OF_ONE_COLUMN, SchemaSpec, inheriting
 from tieout.spec.totals import TotalsSpec
 
 KINDS: dict[str, type[CheckSpec]] = {
@@ -219,7 +219,7 @@ def _with_defaults(
         if name in BY_COLUMN:
             changes[name] = inheriting(getattr(check, name), default)
         elif name not in given:
-            changes[name] = IfPresent(default) if name in ("date", "currency") else default
+            changes[name] = IfPresent(default) if name in OF_ONE_COLUMN else default
     return replace(check, **changes)
 
 

@@ -142,16 +142,21 @@ def _require_masked(
     """A misspelt mask would show what it was meant to hide, so some table must have each."""
     unseen = [each for each in names.split(spec.mask, ()) if not isinstance(each, IfPresent)]
     every: dict[str, None] = {}
+    unreadable = None
     for source in filter(None, sources if unseen else ()):
-        with workspace.passing() as context:
-            found = open_source(resolved(source), workspace.engine, context, parameters)
+        try:
+            with workspace.passing() as context:
+                found = open_source(resolved(source), workspace.engine, context, parameters)
+        except TieoutError as error:
+            unreadable = TieoutError(error.message)  # Without the data that it quotes.
+            continue
         every |= dict.fromkeys(found.relation.names)
         if not (
             unseen := [each for each in unseen if not names.matching(each, found.relation.names)]
         ):
             return
     if unseen:
-        raise names.missing(unseen[0], "the data", list(every), "--mask")
+        raise unreadable or names.missing(unseen[0], "the data", list(every), "--mask")
 
 
 def compare(

@@ -11,6 +11,7 @@ from tieout.spec.fields import NAME, Names
 TABLE = "{table}"
 # These may name a column that only some tables or checks have.
 BY_COLUMN = ("ignore", "mask", "tolerance", "as_", "date_order", "decimal", "map")
+OF_ONE_COLUMN = ("amount", "date", "currency")
 
 
 def inheriting(own: Any, default: Any) -> Any:
@@ -70,13 +71,13 @@ class SchemaSpec(RowsSpec):
             shared, stated = getattr(self, name), getattr(own, name)
             if name in BY_COLUMN:
                 settings[name] = inheriting(stated, shared)
+            elif name in OF_ONE_COLUMN:
+                settings[name] = stated or (shared and IfPresent(shared))
             else:
                 settings[name] = shared if stated == getattr(plain, name) else stated
         spec = RowsSpec(**settings)
         if self.settle and not own.settle:
             spec = replace(spec, settle=replace(self.settle, column=IfPresent(self.settle.column)))
-        if self.date and not own.date:
-            spec = replace(spec, date=IfPresent(self.date))
         if own.key or own.no_key:
             spec = replace(spec, key=own.key, no_key=own.no_key)
         return spec

@@ -116,7 +116,9 @@ def lay_out(spec: RowsSpec, datasets: Sequence[Dataset]) -> Layout:
     key = list(dict.fromkeys(columns.paired(name, "--key") for name in columns.split(spec.key)))
     tolerances = columns.by_column(spec.tolerance, "--tolerance")
     names.require_known(spec, datasets)
-    amount = None if spec.amount is None else columns.paired(spec.amount, "--amount")
+    amount = next(
+        iter(columns.by_column({spec.amount: True} if spec.amount else {}, "--amount")), None
+    )
     masked = columns.matching(spec.mask, "--mask")
     kept = set(range(len(columns.all))) - columns.matching(spec.ignore, "--ignore")
     if not key and not spec.no_key:
