@@ -2,10 +2,12 @@ import json
 import os
 import shutil
 import struct
+import threading
 import time
 import zlib
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pyarrow as pa
@@ -204,6 +206,35 @@ def test_a_folder_that_holds_a_delta_table_is_not_read_as_its_files():
         tieout.diff("lake", csv("a.csv", 1))
 
 
+LAKES = {
+    "a Delta": "_delta_log/0.json",
+    "a Hudi": ".hoodie/hoodie.properties",
+    "an Iceberg": "metadata/00001-a.metadata.json",
+}
+
+
+@pytest.mark.parametrize("kind", LAKES)
+@pytest.mark.parametrize("store", ["disk", "s3"])
+def test_the_files_of_a_lake_table_are_refused_however_they_are_named(kind, store, request):
+    """Its older files still hold the rows that were lost."""
+    one = "lake/y=1/t/data/day=1/0.parquet"
+    Path(one).parent.mkdir(parents=True)
+    pq.write_table(pa.table({"id": [1]}), one)
+    shutil.copytree("lake", "plain")
+    write(f"lake/y=1/t/{LAKES[kind]}", "{}")
+    ids, root = write("a.csv", "id\n1\n"), ""
+    if store == "s3":
+        files, bucket = request.getfixturevalue("s3")
+        for each in filter(Path.is_file, Path().rglob("*")):
+            files.put_file(str(each), f"{bucket}/{each.as_posix()}")
+        root = f"{bucket}/"
+    for below in ("", "/y=1/t/data", "/y=1/t/data/day=1/", "/*/t/data/*/*", "/**/*.parquet"):
+        with pytest.raises(tieout.TieoutError, match=f"lake/y=1/t is {kind} table"):
+            tieout.diff(f"{root}lake{below}", ids, key="id")
+        assert tieout.diff(f"{root}plain{below}", ids, key="id").counts["matched"] == 1
+    assert tieout.diff(root + one, ids, key="id").ok
+
+
 def test_files_and_delta_on_s3(s3, cli):
     files, bucket = s3
     write_deltalake(f"{bucket}/lake/t", rows(1, 2), storage_options={"AWS_ALLOW_HTTP": "true"})
@@ -251,6 +282,31 @@ def test_the_files_of_a_delta_table_on_s3_are_never_taken_for_its_rows(s3, cli):
     assert f"as in {bucket}/dotted/sales.orders." in cli(f"diff {bucket}/dotted a.csv").err
     ran = cli(f"diff {bucket}/nested/t.parquet a.csv")
     assert ran.status == 2 and f"{bucket}/nested/t.parquet is a Delta table" in ran.err
+
+
+def test_files_on_a_web_server(cli):
+    Path("parts").mkdir()
+    pq.write_table(rows(1), "parts/0.parquet")
+    write_deltalake("t", rows(1))
+    csv("a.csv", 1)
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        try:
+            for name in ("a.csv", "a.csv?token=1", "parts/0.parquet", "parts/*.parquet"):
+                assert tieout.diff(f"{url}/{name}", "a.csv", key="id").ok
+            assert cli(f"diff {url}/none.csv a.csv").status == 2
+            with pytest.raises(tieout.TieoutError, match=f"^{url}/t is a Delta table"):
+                tieout.diff(f"{url}/t/*.parquet", "a.csv")
+        finally:
+            server.shutdown()
+
+
+def test_a_name_in_a_store_is_not_taken_for_a_pattern(s3):
+    files, bucket = s3
+    files.put_file(csv("a.csv", 1), f"{bucket}/in/a[1].csv")
+    files.put_file(csv("b.csv", 2), f"{bucket}/in/a1.csv")
+    assert tieout.diff(f"{bucket}/in/a[1].csv", "a.csv", key="id").ok
 
 
 def test_another_store_through_fsspec():

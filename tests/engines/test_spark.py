@@ -182,6 +182,19 @@ def test_what_the_executors_read(spark, as_if_large, cli, on_spark):
         assert "arrow_" not in ran.err and "read_csv" not in ran.err  # No row went through DuckDB.
 
 
+@pytest.mark.parametrize("mark", ["_delta_log/0.json", ".hoodie/a", "metadata/1.metadata.json"])
+def test_spark_does_not_read_a_lake_table_as_its_files(spark, mark):
+    table = Path("t.parquet").absolute()
+    table.mkdir()
+    pq.write_table(pa.table({"id": [1]}), table / "0.parquet")
+    ids, urls = write("a.csv", "id\n1\n"), (table.as_uri(), f"{table.as_uri()}/*.parquet")
+    assert all(tieout.diff(url, ids, key="id").ok for url in urls)
+    write(f"t.parquet/{mark}", "{}")
+    for url in urls:
+        with pytest.raises(tieout.TieoutError, match="table, whose files hold more than its rows"):
+            tieout.diff(url, ids, key="id")
+
+
 def test_what_spark_would_misread_goes_through_our_readers(spark):
     pq.write_table(pa.table({"id": [1, 2], "v": ["a\nb", None]}), "b.parquet")
     write("ragged.csv", 'id,v\n1,"a\nb"\n2\n')
@@ -280,7 +293,15 @@ def test_on_two_executors():
 def test_through_spark_connect():
     write("a.csv", "id,v\n1,1.0\n2,2\n")
     write("b.jsonl", '{"id": 1, "v": 1}\n{"id": 2, "v": 200}\n')
+    pq.write_table(pa.table({"id": [1]}), "c.parquet")
+    in_a_store = Path("c.parquet").absolute().as_uri()
     with servers.spark_connect() as url:
+        assert (
+            command("diff", in_a_store, "a.csv", "--key", "id", "--engine", url)["counts"][
+                "matched"
+            ]
+            == 1
+        )
         write(
             "tieout.yaml",
             f"engine: {url}\ndatasets: {{a: a.csv, b: b.jsonl}}\nchecks: {{it: {{kind: rows, source: a, target: b, key: id}}}}",

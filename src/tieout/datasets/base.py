@@ -253,13 +253,6 @@ def column_names(label: str, cells: Iterable[str]) -> tuple[tuple[str, ...], lis
     return tuple(names), notices
 
 
-def delta_as_files(folder: str) -> TieoutError:
-    return TieoutError(
-        f"{folder} is a Delta table, whose files hold more than its rows. Give that folder "
-        "itself, or in a project name it under delta."
-    )
-
-
 def refuse_too_wide(label: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise TieoutError(

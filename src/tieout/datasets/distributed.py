@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from tieout.connections import address
+from tieout.datasets import versioned
 from tieout.datasets.base import Context, Dataset, File, Part, column_names
 from tieout.engines.base import Cluster, Engine, ParquetScan, QueryScan, Relation, cell
 from tieout.errors import TieoutError
@@ -33,6 +34,9 @@ def open_in_place(spec: FileSpec, engine: Engine) -> Dataset | None:
     file_format = spec.format or (ending and ending[1])
     if cluster is None or file_format not in ("parquet", "orc") or spec.storage or spec.nulls:
         return None
+    # Only the cluster can list the files, so one name below the location stands for them.
+    any_file = f"{spec.file.rstrip('/')}/*.{file_format}"
+    versioned.refuse_as_files(spec.file, [any_file], cluster.store_holds, address.label)
     return _dataset(
         label, cluster.from_store(spec.file, str(file_format)), f"{file_format}, by Spark"
     )

@@ -10,8 +10,8 @@ from importlib import import_module
 from pathlib import Path
 
 from tieout.connections import address
-from tieout.datasets import stores
-from tieout.datasets.base import DELTA_LOG, Context, File, delta_as_files
+from tieout.datasets import stores, versioned
+from tieout.datasets.base import Context, File
 from tieout.errors import TieoutError, suggestion
 from tieout.spec.files import FileSpec
 
@@ -72,8 +72,6 @@ def find(location: str) -> list[Path]:
     if location == "-" or (path.exists() and not path.is_dir()):
         return [path]
     if path.is_dir():
-        if log := next(path.glob(f"**/{DELTA_LOG}"), None):
-            raise delta_as_files(str(log.parent))
         # Spark and Hive mark what is no data with a leading _ or dot.
         found = [
             each
@@ -83,6 +81,11 @@ def find(location: str) -> list[Path]:
     else:
         found = [Path(each) for each in glob.glob(str(path), recursive=True)]
     if files := sorted(each for each in found if each.is_file()):
+        versioned.refuse_as_files(
+            path.absolute().as_posix(),
+            (each.absolute().as_posix() for each in files),
+            lambda folder, pattern: any(Path(folder).glob(pattern)),
+        )
         return files
     if path.is_dir() or glob.escape(location) != location:
         raise TieoutError(f"No file matches {location}. Check the path.")

@@ -1,5 +1,6 @@
 """Files on S3 and in other stores, through fsspec. They are copied here, then read as any file."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -9,7 +10,8 @@ from typing import Any
 
 from tieout import extras
 from tieout.connections import address
-from tieout.datasets.base import DELTA_LOG, Context, delta_as_files
+from tieout.datasets import versioned
+from tieout.datasets.base import Context
 from tieout.errors import TieoutError
 
 # One spelling of S3's options serves both libraries.
@@ -71,7 +73,7 @@ class Store:
             for name in names:
                 local(name).parent.mkdir(parents=True, exist_ok=True)
             if names:
-                self._files.get(names, [str(local(name)) for name in names], expand=False)
+                self._files.get(names, [str(local(name)) for name in names])
             self._files.invalidate_cache()
             for name, about in zip(names, before, strict=True):
                 self._confirm(name, about, local(name))
@@ -84,16 +86,25 @@ class Store:
                 return [path]
         if re.search(r"[*?\[]", path):
             found = files.glob(path, detail=True)
-            return sorted(name for name, about in found.items() if about["type"] == "file")
-        below = files.find(path)
-        for name in (each for each in below if f"/{DELTA_LOG}/" in each):
-            raise delta_as_files(f"{self._scheme}://{name.partition(f'/{DELTA_LOG}/')[0]}")
-        # Spark and Hive mark what is no data with a leading _ or dot.
-        return sorted(
-            name
-            for name in below
-            if not name.endswith("/") and not re.search("/[._]", name[len(path.rstrip("/")) :])
-        )
+            names = [name for name, about in found.items() if about["type"] == "file"]
+        else:
+            # Spark and Hive mark what is no data with a leading _ or dot.
+            names = [
+                name
+                for name in files.find(path)
+                if not name.endswith("/") and not re.search("/[._]", name[len(path.rstrip("/")) :])
+            ]
+        versioned.refuse_as_files(path, names, self._holds, self._label_of)
+        return sorted(names)
+
+    def _label_of(self, name: str) -> str:
+        return address.label(self._files.unstrip_protocol(name))
+
+    def _holds(self, folder: str, pattern: str) -> bool:
+        # Whoever may read a partition need not be allowed to look above it.
+        with suppress(PermissionError, FileNotFoundError):
+            return bool(self._files.glob(f"{glob.escape(folder)}/{pattern}"))
+        return False
 
     def _confirm(self, name: str, before: Mapping[str, Any], copy: Path) -> None:
         now = self._files.info(name)

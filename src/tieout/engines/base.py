@@ -111,6 +111,8 @@ class Cluster(Protocol):
 
     def from_store(self, url: str, file_format: str) -> Relation: ...
 
+    def store_holds(self, url: str, pattern: str) -> bool: ...
+
     def from_jdbc(
         self,
         options: Mapping[str, str],

@@ -227,7 +227,14 @@ class SparkEngine:
         self._expect(float("inf"))
         with _explained():
             reader = self._session.read.option("mergeSchema", "true").format(file_format)
-            return self._typed(reader.load(re.sub("^s3://", "s3a://", url)))
+            return self._typed(reader.load(_for_hadoop(url)))
+
+    def store_holds(self, url: str, pattern: str) -> bool:
+        # A store that cannot be read at all says so when its rows are asked for.
+        with suppress(TieoutError), _explained():
+            files = self._session.read.format("binaryFile").load(_for_hadoop(f"{url}/{pattern}"))
+            return bool(files.columns)  # Over Connect, nothing is looked up before this.
+        return False
 
     def from_jdbc(
         self,
@@ -348,6 +355,10 @@ def _free(frame: Any) -> None:
     """Or it would wait for Java to collect its garbage."""
     if frame is not None and not _is_remote(frame):
         frame._jdf.logicalPlan().rdd().unpersist(False)
+
+
+def _for_hadoop(url: str) -> str:
+    return re.sub("^s3://", "s3a://", url)
 
 
 @contextmanager
