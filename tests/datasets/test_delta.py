@@ -200,8 +200,9 @@ def test_a_filter_skips_no_row_by_the_text_of_a_column_that_is_read_as_a_number(
     assert checks.run(params={"least": 9}).ok
 
 
-def test_a_folder_that_holds_a_delta_table_is_not_read_as_its_files():
-    write_deltalake("lake/year=1/t", rows(1))
+@pytest.mark.parametrize("folder", ["lake/year=1/t", "lake/year=1"])
+def test_a_folder_that_holds_a_delta_table_is_not_read_as_its_files(folder):
+    write_deltalake(folder, rows(1))
     with pytest.raises(tieout.TieoutError, match="is a Delta table"):
         tieout.diff("lake", csv("a.csv", 1))
 

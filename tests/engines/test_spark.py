@@ -296,12 +296,8 @@ def test_through_spark_connect():
     pq.write_table(pa.table({"id": [1]}), "c.parquet")
     in_a_store = Path("c.parquet").absolute().as_uri()
     with servers.spark_connect() as url:
-        assert (
-            command("diff", in_a_store, "a.csv", "--key", "id", "--engine", url)["counts"][
-                "matched"
-            ]
-            == 1
-        )
+        in_place = command("diff", in_a_store, "a.csv", "--key", "id", "--engine", url)
+        assert in_place["counts"]["matched"] == 1
         write(
             "tieout.yaml",
             f"engine: {url}\ndatasets: {{a: a.csv, b: b.jsonl}}\nchecks: {{it: {{kind: rows, source: a, target: b, key: id}}}}",

@@ -35,8 +35,7 @@ def refuse_as_files(
         for end in re.finditer("(?<=[^/:])(/|$)", folder)
         if end.start() >= len(top)
     }
-    # A table may have thousands of partitions, and none is a table of its own.
-    for folder in sorted(each for each in folders if "=" not in each.rpartition("/")[2]):
+    for folder in sorted(folders):
         for pattern, kind, remedy in _MARKS:
             if holds(folder, pattern):
                 raise TieoutError(
