@@ -1,5 +1,10 @@
 """Globs, folders and Parquet."""
 
+import re
+import sqlite3
+from contextlib import closing
+
+import duckdb
 import pytest
 from support import outcomes, write, write_query
 
@@ -22,6 +27,22 @@ def test_a_glob_of_files_that_are_saved_differently():
 def test_a_path_that_exists_is_taken_as_it_is(name):
     write("a1.csv", "id\n9\n")
     assert tieout.diff(write(name, "id\n1\n"), write("b.csv", "id\n1\n")).ok
+
+
+@pytest.mark.parametrize(("scheme", "driver"), [("sqlite", sqlite3), ("duckdb", duckdb)])
+def test_the_path_of_a_database_is_answered_with_a_url_that_works(scheme, driver):
+    with closing(driver.connect("my 100%.db")) as database:
+        database.execute("create table t as select 1 as id")
+    url, table = f"{scheme}:///my%20100%25.db", write("t.csv", "id\n1\n")
+    for sides in (("my 100%.db#t", table), ("my 100%.db", url), (url, "my 100%.db")):
+        with pytest.raises(TieoutError, match=re.escape(f"database. Give it as {url} ")):
+            tieout.diff(*sides)
+    assert tieout.diff(f"{url}#t", table).ok
+
+
+def test_text_that_resembles_the_start_of_a_database_is_text():
+    birds = write("birds.csv", "id,nm\n1,DUCK\n2,GOOSE\n3,SWAN\n")
+    assert outcomes(tieout.diff(birds, birds)) == [3, 0, 0, 0]
 
 
 def test_a_folder_of_partitions():

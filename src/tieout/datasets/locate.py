@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from urllib.parse import quote
 
 from tieout.connections import address
 from tieout.datasets import stores, versioned
@@ -38,6 +39,7 @@ _FORMAT_BY_START = {
     b"{": "json",
     b"[{": "json",
 }
+_DATABASES = {"SQLite": rb"SQLite format 3\0", "DuckDB": rb"(?s).{8}DUCK..\0{6}"}
 _UNPACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 ALWAYS_UNPACKS_TO = 256 * 2**20
 MAX_PACKING_RATIO = 500
@@ -108,7 +110,21 @@ def fetch(path: Path, context: Context) -> File:
         is_gzip = stream.read(2) == b"\x1f\x8b"
     if unpacker := "gzip" if is_gzip else _UNPACKERS.get(path.suffix.lower()):
         path = _unpacked(label, path, unpacker, context)
+    refuse_database(path, label)
     return File(label, path)
+
+
+def refuse_database(path: Path, label: str) -> None:
+    """Read as a file, it would be taken for damaged text."""
+    with path.open("rb") as stream:
+        head = stream.read(20)
+    for product, mark in _DATABASES.items():
+        if re.match(mark, head):
+            place = quote(path.as_posix(), safe="/:") if path == Path(label) else "PATH"
+            raise TieoutError(
+                f"{label} is a {product} database. Give it as {product.lower()}:///{place} "
+                "(in a project file, under connections)."
+            )
 
 
 def format_of(file: File) -> str:

@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from tieout.background import side_by_side
 from tieout.checks import names
 from tieout.checks.rows.check import check_rows
 from tieout.checks.rows.plan import SIDE_NAMES, lay_out
 from tieout.connections import address
+from tieout.datasets import locate
 from tieout.datasets.base import Context, Dataset
 from tieout.datasets.listing import Listing, listing_of
 from tieout.datasets.sources import Source, open_source, resolved
@@ -74,6 +76,10 @@ def listings_of(
         if source.is_certain or target.is_certain or any(p.source and p.target for p in pairs):
             return [source, target]
     elif (several := source or target) and several.is_certain:
+        if isinstance(other := sources[0 if target else 1], FileSpec):
+            path = Path(locate.split_part(other.file)[0]).expanduser()
+            if path.is_file():
+                locate.refuse_database(path, str(path))
         name, table = next(iter(several.tables.items()), ("TABLE", None))
         example = (
             address.label(table.file)
