@@ -236,6 +236,25 @@ def test_the_files_of_a_lake_table_are_refused_however_they_are_named(kind, stor
     assert tieout.diff(root + one, ids, key="id").ok
 
 
+def test_partitions_on_s3_are_not_listed_one_by_one_and_none_may_be_a_table(s3, monkeypatch):
+    files, bucket = s3
+    pq.write_table(pa.table({"id": [1]}), "0.parquet")
+    for day in range(20):
+        files.put_file("0.parquet", f"{bucket}/t/day={day}/0.parquet")
+    listed, list_folder = [], type(files)._iterdir
+
+    def counted(*arguments, **options):
+        listed.append(arguments)
+        return list_folder(*arguments, **options)
+
+    monkeypatch.setattr(type(files), "_iterdir", counted)
+    assert tieout.diff(f"{bucket}/t", f"{bucket}/t", key="day").counts["matched"] == 20
+    assert 0 < len(listed) < 20
+    files.pipe(f"{bucket}/t/day=7/{LAKES['a Delta']}", b"{}")
+    with pytest.raises(tieout.TieoutError, match="day=7 is a Delta table"):
+        tieout.diff(f"{bucket}/t", "0.parquet", key="id")
+
+
 def test_files_and_delta_on_s3(s3, cli):
     files, bucket = s3
     write_deltalake(f"{bucket}/lake/t", rows(1, 2), storage_options={"AWS_ALLOW_HTTP": "true"})

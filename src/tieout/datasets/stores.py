@@ -1,5 +1,6 @@
 """Files on S3 and in other stores, through fsspec. They are copied here, then read as any file."""
 
+import fnmatch
 import glob
 import os
 import re
@@ -102,6 +103,11 @@ class Store:
 
     def _holds(self, folder: str, pattern: str) -> bool:
         # Whoever may read a partition need not be allowed to look above it.
+        with suppress(PermissionError, FileNotFoundError):
+            # Finding the files has cached this listing, so a plain partition costs no request.
+            names = [PurePosixPath(each).name for each in self._files.ls(folder, detail=False)]
+            if not fnmatch.filter(names, pattern.partition("/")[0]):
+                return False
         with suppress(PermissionError, FileNotFoundError):
             return bool(self._files.glob(f"{glob.escape(folder)}/{pattern}"))
         return False
